@@ -1,0 +1,42 @@
+"""Chest X-ray report generation with AlignTransformer. Its outputs are research drafts, not diagnoses.
+
+Example:
+    >>> import monai_align
+    >>> model = monai_align.load("runs/iu/model")
+    >>> model(["frontal.dcm", "lateral.dcm"])["report"]
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from monai_align.errors import InputError
+
+if TYPE_CHECKING:
+    from monai_align.pipeline import Pipeline
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "load"]
+
+
+def load(
+    model_dir: str | os.PathLike[str] | None = None, *, device: str | None = None, beam_size: int | None = None
+) -> Pipeline:
+    """Open a model folder and return a callable that turns the image files of one study into a prediction.
+
+    Args:
+        model_dir: a model folder, or the run or bundle that holds one. Defaults to the installed bundle's.
+        device: a torch device name. Defaults to the GPU where there is one.
+        beam_size: width of the beam search. Defaults to the model's own.
+    """
+    from monai_align.pipeline import Pipeline
+
+    return Pipeline(model_dir, device=device, beam_size=beam_size)
+
+
+# MONAI finds a short `_target_` among loaded modules. Once it is loaded itself, torch is paid for, and a config's
+# `$import monai_align` may as well register every component. Without it this import stays light.
+if "monai.bundle" in sys.modules:
+    import monai_align.plugin  # noqa: F401

@@ -1,0 +1,111 @@
+"""Reading text, and writing files and folders so that an interruption leaves the old version whole."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from monai_align.errors import InputError, describe
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a file, gzipped or not, in a Unicode encoding or Windows' Western one."""
+    try:
+        data = Path(path).read_bytes()
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.decompress(data)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: damaged gzip file ({error})") from error
+    except OSError as error:
+        raise InputError(describe(error)) from error
+    try:
+        if b"\0" not in data:
+            return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        pass
+    from charset_normalizer import from_bytes
+
+    # Left to choose among all code pages, the detector takes a lone "é" in English text for another letter.
+    match = from_bytes(data, cp_isolation=["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"], threshold=1).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path}: not text in a known encoding; save it as UTF-8")
+    return str(match)
+
+
+def read_json(path: PathLike) -> Any:
+    """The content of a JSON file."""
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON (line {error.lineno}: {error.msg})") from error
+
+
+def _sibling(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+
+
+@contextmanager
+def atomic_file(path: PathLike, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `path` when the block ends without an error.
+
+    Args:
+        path: the file to write. Its folder is made if need be.
+        durable: wait for the disk, so that the file also survives a power cut.
+    """
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _sibling(path)
+    try:
+        with open(draft, "wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic_file(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: PathLike, content: Any) -> None:
+    """Write JSON atomically."""
+    write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def previous_version(path: Path) -> Path:
+    """Where `atomic_folder` keeps the old folder for the instant in which `path` doesn't exist."""
+    return path.with_name(f".{path.name}.previous")
+
+
+@contextmanager
+def atomic_folder(path: PathLike) -> Iterator[Path]:
+    """An empty folder that takes the place of `path` when the block ends without an error."""
+    path = Path(path).resolve()
+    draft, previous = _sibling(path), previous_version(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if path.exists():
+            shutil.rmtree(previous, ignore_errors=True)
+            path.rename(previous)
+        draft.rename(path)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
