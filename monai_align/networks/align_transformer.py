@@ -1,0 +1,144 @@
+"""The whole network: backbone, tag head, AHA and MGT."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from monai.data import MetaTensor
+from torch import Tensor, nn
+
+from monai_align.networks.aha import AlignHierarchicalAttention
+from monai_align.networks.attention import sinusoids
+from monai_align.networks.backbone import RegionBackbone
+from monai_align.networks.mgt import MultiGrainedTransformer
+from monai_align.networks.tag_head import TagHead
+
+
+class Encoding(NamedTuple):
+    """What the decoder is told about a batch of studies."""
+
+    tag_logits: Tensor  # (B, num_tags)
+    grains: Tensor  # (B, N, rows, d)
+    mask: Tensor | None  # (B, rows), where some rows are padding
+
+
+class AlignTransformer(nn.Module):
+    """AlignTransformer (You et al., MICCAI 2021). The defaults are the paper's.
+
+    The rows of its Table 2 are `num_rounds=0` (Baseline), `multi_grained=False` (AHA) and the default (AHA + MGT).
+
+    Args:
+        vocab_size: number of token ids.
+        num_tags: number of tags.
+        backbone: a timm model name, or a module like `RegionBackbone`.
+        backbone_stage: the stage, 1 to 4, whose output gives the regions.
+        backbone_args: further arguments of `timm.create_model`.
+        hidden_size: d.
+        num_heads: attention heads.
+        num_rounds: N, the rounds of AHA. With 0 the decoder attends to the regions and is told no tags.
+        num_layers: L, the decoder's layers.
+        top_tags: how many of the likeliest tags AHA aligns.
+        multi_grained: False lets the decoder attend to the last grain only, without gates.
+        memory_slots: rows of the relational memory.
+        dropout: rate in AHA and MGT.
+        tag_pooling: see `TagHead`.
+        region_positions: add each region's place in its image, without which left and right are guesses.
+        aha: a module to use in place of `AlignHierarchicalAttention`.
+        decoder: a module to use in place of `MultiGrainedTransformer`.
+
+    Example:
+        >>> net = AlignTransformer(vocab_size=100, num_tags=14, backbone="resnet18", hidden_size=64)
+        >>> net(torch.rand(2, 2, 224, 224)).shape
+        torch.Size([2, 14])
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        num_tags: int,
+        backbone: str | RegionBackbone = "resnet50.a1_in1k",
+        backbone_stage: int = 4,
+        backbone_args: dict[str, Any] | None = None,
+        hidden_size: int = 512,
+        num_heads: int = 8,
+        num_rounds: int = 3,
+        num_layers: int = 3,
+        top_tags: int = 10,
+        multi_grained: bool = True,
+        memory_slots: int = 3,
+        dropout: float = 0.1,
+        tag_pooling: str = "mean",
+        region_positions: bool = False,
+        aha: nn.Module | None = None,
+        decoder: MultiGrainedTransformer | None = None,
+    ) -> None:
+        super().__init__()
+        if num_rounds < 0 or top_tags < 1:
+            raise ValueError(f"num_rounds must be 0 or more and top_tags 1 or more, got {num_rounds} and {top_tags}")
+        if not isinstance(multi_grained, bool) or not isinstance(region_positions, bool):
+            raise ValueError("multi_grained and region_positions must be True or False")
+        self.top_tags = min(top_tags, num_tags)
+        self.multi_grained = multi_grained and num_rounds > 0
+        self.region_positions = region_positions
+        self.backbone = RegionBackbone(backbone, backbone_stage, backbone_args) if isinstance(backbone, str) else backbone
+        # The head reads the backbone itself, so that freezing the backbone fixes the tags while the projection trains.
+        self.tag_head = TagHead(self.backbone.channels, num_tags, tag_pooling)
+        self.projection = nn.Linear(self.backbone.channels, hidden_size)
+        self.aha: nn.Module | None = None
+        if num_rounds:
+            self.tag_embedding = nn.Embedding(num_tags, hidden_size)
+            self.aha = aha or AlignHierarchicalAttention(hidden_size, num_heads, num_rounds, dropout)
+        num_grains = num_rounds if self.multi_grained else 1
+        self.decoder = decoder or MultiGrainedTransformer(
+            vocab_size, hidden_size, num_heads, num_layers, num_grains, self.multi_grained, memory_slots, dropout
+        )
+
+    def _feature_maps(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps (B, V, h, w, C), and a mask (B, V * h * w) of the regions that belong to real views."""
+        if image.ndim not in (4, 5):
+            raise ValueError(f"image must be (batch, views, height, width), got {tuple(image.shape)}")
+        image = image.as_tensor() if isinstance(image, MetaTensor) else image
+        real = image.flatten(2).any(2)
+        if image.ndim == 5:
+            maps = image.movedim(2, -1).to(self.projection.weight.dtype)
+        else:
+            features = self.backbone(image[real]).movedim(1, -1)
+            maps = features.new_zeros(*real.shape, *features.shape[1:])
+            maps[real] = features
+        real = real | ~real.any(1, keepdim=True)  # a study that is all padding gives numbers and not NaN
+        return maps, real.repeat_interleave(maps.shape[2] * maps.shape[3], dim=1)
+
+    def _positions(self, height: int, width: int, like: Tensor) -> Tensor:
+        """(h, w, d): half of the channels give a region's row, half its column, on a scale that ignores the grid."""
+        size = like.shape[-1]
+        rows, columns = ((torch.arange(n, device=like.device) + 0.5) * 16 / n for n in (height, width))
+        rows, columns = torch.meshgrid(rows, columns, indexing="ij")
+        return torch.cat([sinusoids(rows, size // 2, 10), sinusoids(columns, size - size // 2, 10)], -1).to(like.dtype)
+
+    def encode(self, image: Tensor) -> Encoding:
+        """Everything up to the decoder. `image` is as for `forward`."""
+        maps, mask = self._feature_maps(image)
+        tag_logits = self.tag_head(maps.flatten(1, 3), mask)
+        regions = self.projection(maps)
+        if self.region_positions:
+            regions = regions + self._positions(maps.shape[2], maps.shape[3], regions)
+        regions = regions.flatten(1, 3)
+        if self.aha is None:
+            return Encoding(tag_logits, regions[:, None], mask)
+        tags = self.tag_embedding(tag_logits.topk(self.top_tags).indices)
+        grains = self.aha(regions, tags, mask)
+        return Encoding(tag_logits, grains if self.multi_grained else grains[:, -1:], None)
+
+    def forward(self, image: Tensor, tokens: Tensor | None = None) -> Tensor | dict[str, Tensor]:
+        """The tag logits (B, num_tags); with `tokens`, a dict of "tag_logits" and "word_logits" (B, L, vocab_size).
+
+        Args:
+            image: (B, views, H, W), in which an all-zero view is padding; or the backbone's maps (B, views, C, h, w).
+            tokens: (B, L), from the start mark on. Position t of "word_logits" predicts the token after `tokens[:, t]`.
+        """
+        if tokens is None:
+            maps, mask = self._feature_maps(image)
+            return self.tag_head(maps.flatten(1, 3), mask)
+        encoding = self.encode(image)
+        return {"tag_logits": encoding.tag_logits, "word_logits": self.decoder(tokens, encoding.grains, encoding.mask)}

@@ -1,0 +1,70 @@
+"""The paper's basic modules: MHA (eq. 2, 3) and FCN (eq. 4)."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class HeadedAttention(nn.Module):
+    """MHA(X, Y). Unlike torch's module, it hands out its keys and values, so that they can be cached.
+
+    Args:
+        hidden_size: d.
+        num_heads: n, which must divide d.
+    """
+
+    def __init__(self, hidden_size: int, num_heads: int) -> None:
+        super().__init__()
+        if num_heads < 1 or hidden_size % num_heads:
+            raise ValueError(f"hidden_size ({hidden_size}) must be a multiple of num_heads ({num_heads})")
+        self.num_heads = num_heads
+        self.query = nn.Linear(hidden_size, hidden_size)
+        self.key_value = nn.Linear(hidden_size, 2 * hidden_size)
+        self.output = nn.Linear(hidden_size, hidden_size)
+
+    def _heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.num_heads, -1)).transpose(-3, -2)
+
+    def queries(self, x: Tensor) -> Tensor:
+        """(..., L, d) to (..., heads, L, d / heads)."""
+        return self._heads(self.query(x))
+
+    def keys_values(self, y: Tensor) -> Tensor:
+        """(..., S, d) to (2, ..., heads, S, d / heads)."""
+        return self._heads(self.key_value(y).unflatten(-1, (2, -1)).movedim(-2, 0))
+
+    def attend(self, queries: Tensor, keys_values: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+        """(B, L, d). `mask` is true where a query may see a key, and broadcasts to (B, heads, L, S)."""
+        keys, values = keys_values.unbind()
+        heads = F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=causal)
+        return self.output(heads.transpose(-3, -2).flatten(-2))
+
+    def forward(self, x: Tensor, y: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Rows of `x` (B, L, d) attend to those rows of `y` (B, S, d) where `mask` (B, S) is true."""
+        return self.attend(self.queries(x), self.keys_values(y), None if mask is None else mask[:, None, None])
+
+
+def fully_connected(hidden_size: int) -> nn.Sequential:
+    """FCN(X): two linear layers with a ReLU between them, 4d wide."""
+    return nn.Sequential(nn.Linear(hidden_size, 4 * hidden_size), nn.ReLU(), nn.Linear(4 * hidden_size, hidden_size))
+
+
+def sinusoids(positions: Tensor, size: int, base: float = 10000.0) -> Tensor:
+    """Fixed position embeddings (..., size): sines in the even channels, cosines in the odd ones."""
+    angles = positions[..., None].float() * base ** (-torch.arange(0, size, 2, device=positions.device) / size)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)[..., :size]
+
+
+class StackedLinear(nn.Module):
+    """`count` independent linear layers as one batched product, from (count, N, in) to (count, N, out)."""
+
+    def __init__(self, count: int, in_features: int, out_features: int) -> None:
+        super().__init__()
+        bound = in_features**-0.5
+        self.weight = nn.Parameter(torch.empty(count, in_features, out_features).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(count, 1, out_features))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x, self.weight)

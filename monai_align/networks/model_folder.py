@@ -1,0 +1,148 @@
+"""The model folder: `model.json` and `model.pt`, which are all that inference needs."""
+
+from __future__ import annotations
+
+import pickle
+import warnings
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from monai_align.errors import InputError, describe, user_error
+from monai_align.files import PathLike, atomic_file, atomic_folder, previous_version, read_json, write_json
+from monai_align.locations import packaged_bundle
+from monai_align.networks.align_transformer import AlignTransformer
+from monai_align.text import Vocabulary
+
+FORMAT_VERSION = 1
+HOW_TO_TRAIN = (
+    "train one with `monai-align bundle my_bundle`, then `python -m monai.bundle run training "
+    "--config_file my_bundle/configs/train.json --dataset_dir DIR`, and name the model folder that it prints"
+)
+
+
+@dataclass
+class ModelSpec:
+    """The content of `model.json`, which docs/model-folder.md describes."""
+
+    architecture: dict[str, Any]
+    words: list[str]
+    tags: list[str]
+    tag_findings: dict[str, str]
+    preprocessing: dict[str, Any]
+    decoding: dict[str, Any]
+    section: str
+    trained_on: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
+
+    def build(self) -> AlignTransformer:
+        """The network, with random weights."""
+        sizes = {"vocab_size": len(self.vocabulary), "num_tags": len(self.tags)}
+        return _instantiate({"_target_": "AlignTransformer", **self.architecture, **sizes})
+
+
+def _instantiate(config: dict[str, Any]) -> Any:
+    """Build a module and those nested in it. A model folder may come from anyone, so this evaluates no expression,
+    imports nothing and calls nothing but the constructor of a network that the program has already imported."""
+    arguments = {
+        key: _instantiate(value) if isinstance(value, dict) and "_target_" in value else value
+        for key, value in config.items()
+        if key != "_target_"
+    }
+    if {"checkpoint_path", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay"} & set(config.get("backbone_args") or {}):
+        raise ValueError("backbone_args can't load weights; use --backbone_weights")
+    name, classes = config["_target_"], [torch.nn.Module]
+    while classes:
+        cls = classes.pop()
+        classes += cls.__subclasses__()
+        package = cls.__module__.split(".")[0]
+        if name == f"{cls.__module__}.{cls.__name__}" or (name == cls.__name__ and package == "monai_align"):
+            return cls(**arguments)
+    raise ValueError(f"its network class {name} is not loaded; import the module that defines it first")
+
+
+def find_model(path: PathLike | None = None) -> Path:
+    """The model folder at `path`, which may also be a run, a bundle or one of the model's two files."""
+    given = packaged_bundle() / "models" if path is None else Path(path)
+    folder = given.parent if given.name in ("model.pt", "model.json") and given.is_file() else given
+    for candidate in (folder, folder / "model", folder / "models"):
+        for version in (candidate, previous_version(candidate.resolve())):
+            if (version / "model.json").is_file():
+                return version
+    if path is None or given.resolve() == packaged_bundle() / "models":
+        raise InputError(f"no model was given and the bundle holds no weights: {HOW_TO_TRAIN}")
+    if not given.exists():
+        raise InputError(f"{given}: no such model folder")
+    raise InputError(f"{given}: not a model folder, as it holds no model.json; {HOW_TO_TRAIN}")
+
+
+def read_spec(model_dir: PathLike | None = None) -> ModelSpec:
+    """The description in a model folder."""
+    file = find_model(model_dir) / "model.json"
+    content = read_json(file)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{file}: not the description of a monai_align model")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{file}: written in format {version} by a newer monai_align; upgrade to open it")
+    kinds = {"words": list, "tags": list, "section": str}
+    for name in ModelSpec.__dataclass_fields__:
+        if not isinstance(content.get(name), kinds.get(name, dict)):
+            raise InputError(f"{file}: damaged, as its entry {name!r} is missing or of the wrong kind")
+    return ModelSpec(**{name: content[name] for name in ModelSpec.__dataclass_fields__})
+
+
+def read_tensors(file: Path) -> dict[str, Any]:
+    """The content of a torch file, checked against its checksums (torch doesn't), and with no code run."""
+    try:
+        with zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
+            content = torch.load(file, map_location="cpu", weights_only=True)
+    except FileNotFoundError as error:
+        raise InputError(f"{file}: missing") from error
+    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError, ValueError) as error:
+        raise InputError(f"{file}: damaged, or not a plain file of weights") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{file}: not a plain file of weights")
+    return content
+
+
+def write_tensors(file: Path, content: Mapping[str, Any]) -> None:
+    """Write a torch file atomically."""
+    with atomic_file(file) as stream:
+        try:
+            torch.save(content, stream)
+        except RuntimeError as error:  # torch's closing of the archive fails too, and hides the failed write
+            raise user_error(error.__context__) or error from None
+
+
+def load_network(model_dir: PathLike | None = None) -> AlignTransformer:
+    """The network of a model folder, on the CPU, in evaluation mode, with every weight loaded."""
+    folder = find_model(model_dir)
+    spec, weights = read_spec(folder), read_tensors(folder / "model.pt")
+    try:
+        network = spec.build()
+    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder / 'model.json'}: can't be built: {describe(error)}") from error
+    expected = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    found = {name: getattr(tensor, "shape", None) for name, tensor in weights.items()}
+    if wrong := sorted(name for name in expected.keys() | found.keys() if expected.get(name) != found.get(name)):
+        raise InputError(f"{folder / 'model.pt'}: doesn't match model.json ({len(wrong)} tensors, such as {wrong[0]})")
+    network.load_state_dict(weights)
+    return network.eval()
+
+
+def save_model(model_dir: PathLike, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+    """Write a model folder beside `model_dir`, then swap it in."""
+    with atomic_folder(model_dir) as draft:
+        write_tensors(draft / "model.pt", {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()})
+        write_json(draft / "model.json", {"format_version": FORMAT_VERSION, **asdict(spec)})
