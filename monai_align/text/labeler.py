@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from monai_align.text import lexicon
@@ -25,6 +26,9 @@ _SIZE_WORDS = (
 _SIZE_BEFORE = re.compile(r"(?:[ ,]+(?:of|the|in|size|sized|appearance|appearing|right|left|superior|upper|and))* ")
 _OTHER_SUBJECT = re.compile(r"\b(?:with|without|aorta|aortic|hernia|overl\w+|project\w+|effusions?|nodes?|arter\w+)\b")
 _EXPLANATIONS = ("Atelectasis", "Pneumonia", "Consolidation", "Edema", "Pleural Effusion", "Pleural Other")
+_ENGLISH = re.compile(
+    r"\b(?:lungs?|heart|chest|effusions?|opacit(?:y|ies)|cardiomegaly|atelectasis|unremarkable|acute|enlarged|clear)\b", re.I
+)
 _REACH = 400  # characters over which a cue acts; it also keeps the time linear in a sentence's length
 
 
@@ -97,7 +101,8 @@ def _size(finding: str, clause: str, start: int, end: int) -> Mention | None:
     return Mention(finding, value, min(start, word.start()), max(end, word.end()))
 
 
-def find_mentions(sentence: str) -> list[Mention]:
+@lru_cache(maxsize=16384)
+def find_mentions(sentence: str) -> tuple[Mention, ...]:
     """Every finding that one sentence names, with its value."""
     lowered = sentence.lower() if sentence.isascii() else "".join(letter.lower()[0] for letter in sentence)
     mentions = []
@@ -110,7 +115,7 @@ def find_mentions(sentence: str) -> list[Mention]:
         for finding, pattern in lexicon.STRUCTURES.items():
             found += [_size(finding, clause, *match.span()) for match in pattern.finditer(clause)]
         mentions += [m._replace(start=m.start + offset, end=m.end + offset) for m in found if m]
-    return mentions
+    return tuple(mentions)
 
 
 def label_report(report: str) -> dict[str, int]:
@@ -132,3 +137,19 @@ def label_report(report: str) -> dict[str, int]:
     if sentences and all(value == ABSENT for finding, value in labels.items() if finding != "Support Devices"):
         return {NO_FINDING: PRESENT, **labels}
     return labels
+
+
+def reads_poorly(reports: Sequence[str]) -> str | None:
+    """A warning if the labeler recognises almost nothing in these reports, as with another language.
+
+    Such reports often share a Latin word ("kein Pneumothorax") but no word of negation, so it is the English around
+    the findings that is looked for.
+    """
+    sample = reports[:: len(reports) // 300 + 1]
+    known = sum(bool(_ENGLISH.search(report)) for report in sample)
+    if known >= 0.3 * len(sample):
+        return None
+    return (
+        f"the finding labeler recognises almost nothing in these reports ({known} of {len(sample)} sampled); "
+        "it reads English chest reports only, so tags and finding scores that come from it mean little"
+    )

@@ -10,6 +10,7 @@ from monai_align.text.comparisons import GONE, compares, remove_comparisons
 from monai_align.text.gaps import GAP, has_gap, mend_gaps
 from monai_align.text.labeler import ABSENT, PRESENT, Mention, find_mentions
 from monai_align.text.lexicon import STRUCTURES
+from monai_align.text.sections import names_person
 from monai_align.text.tokenizer import detokenize, split_sentences, tokenize
 
 _DESCRIPTOR = (
@@ -86,6 +87,11 @@ def _repair(sentence: str) -> tuple[str, ...]:
     return tuple(text for text in (repaired, *restated) if text and not _unusable(text))
 
 
+def _anonymous(sentence: str) -> list[str]:
+    """The sentence, or only its findings if it names a person."""
+    return [_restate(sentence, m) for m in _stated(sentence).values()] if names_person(sentence) else [sentence]
+
+
 def _within(sentence: str, known: Container[str]) -> list[str]:
     """What can be said of a sentence in the known words."""
     tokens = tokenize(sentence)
@@ -104,7 +110,7 @@ def clean_target(report: str, known: Container[str] | None = None, repair: bool 
     """The report as a model should learn to write it.
 
     A sentence with removed words or a comparison is repaired, or failing that cut short or dropped, and any finding
-    lost on the way is restated in a phrase of its own. Repeated sentences go.
+    lost on the way is restated in a phrase of its own. Repeated sentences go, and so do those that name a person.
 
     Args:
         report: the text as written.
@@ -115,7 +121,7 @@ def clean_target(report: str, known: Container[str] | None = None, repair: bool 
         >>> clean_target("Stable mild cardiomegaly. The XXXX are intact. Calcified lymph XXXX are again seen.")
         'Mild cardiomegaly. Calcified lymph nodes are seen.'
     """
-    sentences = split_sentences(report)
+    sentences = [text for sentence in split_sentences(report) for text in _anonymous(sentence)]
     if repair:
         sentences = [text for sentence in sentences for text in _repair(sentence)]
     if known is not None:

@@ -1,0 +1,151 @@
+"""From a folder or file to studies: recognise the layout, read it, split it, and account for every study."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from monai_align.data.layouts import read_layout
+from monai_align.data.splits import assign_splits, find_leaks
+from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex
+from monai_align.errors import InputError
+from monai_align.files import PathLike
+from monai_align.text.labeler import PRESENT, UNCERTAIN, label_report, reads_poorly
+from monai_align.text.sections import SECTIONS
+
+PURPOSES = ("training", "evaluation", "inference")
+UNITS = ("study", "image")
+
+
+def _folder(path: PathLike | None) -> Path | None:
+    if path is not None and not Path(path).is_dir():
+        raise InputError(f"{path}: no such folder")
+    return None if path is None else Path(path).absolute()
+
+
+def _complete_splits(index: StudyIndex, seed: int) -> None:
+    given = {study.get("split") for study in index.studies} - {None}
+    if not given:
+        assign_splits(index.studies, seed)
+        index.split_origin = f"70/10/20 by patient, split seed {seed}"
+    elif "val" not in given:
+        assign_splits(index.split("train"), seed, test=0)
+        index.split_origin = f"given, with a tenth of the training patients for validation, split seed {seed}"
+
+
+def _unfit(study: Study, index: StudyIndex, purpose: str) -> Dropped | None:
+    if not study["image"]:
+        return Dropped(study["id"], "no image")
+    if "unreported" in study:
+        return Dropped(study["id"], "unreadable report", study["unreported"])
+    if index.holds_reports and "report" not in study:
+        return Dropped(study["id"], "no report" if index.section == "both" else f"no {index.section} in its report")
+    if "split" not in study:
+        return Dropped(study["id"], "no split, where other studies have one")
+    if purpose == "training":  # elsewhere the study stays, to be given an error of its own
+        for path in study["image"]:
+            if not os.path.isfile(path):
+                return Dropped(study["id"], "missing image", path)
+            if not os.path.getsize(path):
+                return Dropped(study["id"], "empty image", path)
+        if "unusable" in study:
+            return Dropped(study["id"], "not a readable radiograph", study["unusable"])
+    return None
+
+
+def _per_image(studies: list[Study]) -> list[Study]:
+    stems = Counter(Path(path).stem for study in studies for path in study["image"])
+    return [
+        {
+            **study,
+            "id": Path(path).stem if stems[Path(path).stem] == 1 else f"{study['id']}/{number}",
+            "image": [path],
+            **({"view": [study["view"][number]]} if "view" in study else {}),
+        }
+        for study in studies
+        for number, path in enumerate(study["image"])
+    ] + [study for study in studies if not study["image"]]
+
+
+def tag_from_report(study: Study) -> None:
+    """Set a study's tags to the findings that its report states."""
+    labels = label_report(study["report"])
+    study["tags"] = [name.lower() for name, value in labels.items() if value == PRESENT]
+    if uncertain := [name.lower() for name, value in labels.items() if value == UNCERTAIN]:
+        study["uncertain_tags"] = uncertain
+
+
+def _complete_tags(index: StudyIndex) -> None:
+    reported = [study for study in index.studies if "report" in study]
+    if not any(study.get("tags") for study in index.studies):
+        index.tag_origin = "from the finding labeler" if reported else "none"
+        for study in reported:
+            tag_from_report(study)
+    if warning := reads_poorly([study["report"] for study in reported]):
+        index.warnings.append(warning)
+
+
+def read_dataset(
+    path: PathLike,
+    *,
+    purpose: str = "training",
+    section: str = "findings",
+    unit: str = "study",
+    columns: Mapping[str, str] | None = None,
+    images_dir: PathLike | None = None,
+    reports_dir: PathLike | None = None,
+    split_seed: int = 0,
+) -> StudyIndex:
+    """Read a data set in any of the layouts of docs/data.md.
+
+    Args:
+        path: its folder, or its table or annotation file.
+        purpose: "training" drops studies that lack a report or an image file. "evaluation" keeps those whose file is
+            missing, and "inference" keeps all, so that each can be given its error.
+        section: the part of each report to use: "findings", "impression" or "both".
+        unit: "image" makes each image a study of its own, as the paper does for MIMIC-CXR.
+        columns: a table's own names for our columns, such as `{"report": "Befund"}`.
+        images_dir: where a table's images, or the PACS export that it joins, lie if not beside it.
+        reports_dir: where MIMIC-CXR's reports lie if not beside the images.
+        split_seed: seeds the split by patient that is made when the data set gives none.
+
+    Returns:
+        An index whose `studies` and `split(name)` are MONAI data lists, and whose `dropped` says what was left out.
+    """
+    for name, value, allowed in [("purpose", purpose, PURPOSES), ("section", section, SECTIONS), ("unit", unit, UNITS)]:
+        if value not in allowed:
+            raise InputError(f"{name} must be one of {', '.join(allowed)}, got {value!r}")
+    if not os.fspath(path) or not Path(path).exists():
+        raise InputError(f"{os.fspath(path) or repr('')}: no such folder or file")
+    index = read_layout(Path(path).absolute(), ReadOptions(section, columns or {}, _folder(images_dir), _folder(reports_dir)))
+    index.section = section
+    if repeated := [id for id, count in Counter(study["id"] for study in index.studies).items() if count > 1]:
+        raise InputError(f"{path}: {len(repeated)} study id(s) stand more than once, such as {repeated[0]!r}")
+    _complete_splits(index, split_seed)
+    if unit == "image":
+        index.studies = _per_image(index.studies)
+    if purpose != "inference":
+        verdicts = [_unfit(study, index, purpose) for study in index.studies]
+        index.studies = [study for study, unfit in zip(index.studies, verdicts, strict=True) if not unfit]
+        index.dropped += filter(None, verdicts)
+        _complete_tags(index)
+        index.warnings += find_leaks(index.studies)
+    return index
+
+
+def studies_of(index: StudyIndex, split: str, path: PathLike) -> list[Study]:
+    """The studies of one split, or of "all"; with none, an error that gives the likeliest cause."""
+    if split not in ("all", "train", "val", "test"):
+        raise InputError(f"split must be train, val, test or all, got {split!r}")
+    if studies := index.split(split):
+        return studies
+    if index.studies:
+        found = sorted({study.get("split", "none") for study in index.studies})
+        raise InputError(f"{path}: no study is in the {split} split; its splits are {', '.join(found)}")
+    if index.dropped:
+        cause, count = Counter(dropped.cause for dropped in index.dropped).most_common(1)[0]
+        example = next(dropped.reason for dropped in index.dropped if dropped.cause == cause)
+        raise InputError(f"{path}: no usable study; {count} of {len(index.dropped)} were dropped as this: {example}")
+    raise InputError(f"{path}: holds no studies")

@@ -1,0 +1,44 @@
+"""Telling chest radiographs from the other DICOM objects in an export, by their headers."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+# Secondary captures and digitised films ("OT", "SC") may be radiographs, and so may a file that doesn't say.
+_RADIOGRAPH_MODALITIES = ("CR", "DX", "DR", "RG", "OT", "SC", "")
+_NOT_IMAGES = ("SR", "PR", "KO", "DOC", "REG", "RTSTRUCT", "RTPLAN", "ECG")
+_CHEST = re.compile(r"CHEST|THORA(?!CIC.?SPINE|COL)|TORA|LUNG|PULM|POUMON|HEART|RIB|CXR|BRUST")
+
+
+def is_dicom(start: bytes) -> bool:
+    """Whether a file that starts with these 132 bytes is DICOM, with its preamble or without."""
+    return start[128:132] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+
+
+def modality(header: Dataset) -> str:
+    return str(header.get("Modality") or "").strip().upper()
+
+
+def holds_no_image(header: Dataset) -> bool:
+    """True for a structured report, presentation state, key object selection and the like."""
+    return modality(header) in _NOT_IMAGES
+
+
+def is_radiograph(header: Dataset) -> bool:
+    """False for CT, MR, ultrasound and every other modality."""
+    return modality(header) in _RADIOGRAPH_MODALITIES
+
+
+def other_body_part(header: Dataset) -> bool:
+    """Whether the header names a body part, and not the chest."""
+    part = str(header.get("BodyPartExamined") or "").strip().upper()
+    return bool(part) and not _CHEST.search(part)
+
+
+def for_processing(header: Dataset) -> bool:
+    """Whether this is the detector's raw image and not the one made for reading."""
+    return str(header.get("PresentationIntentType") or "").strip().upper() == "FOR PROCESSING"

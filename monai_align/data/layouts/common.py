@@ -1,0 +1,57 @@
+"""What several layout readers need."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from monai_align.data.splits import SPLIT_NAMES
+from monai_align.errors import InputError
+from monai_align.text.lexicon import FINDINGS, NO_FINDING
+
+LABEL_COLUMNS = (NO_FINDING, *FINDINGS)
+_VIEWS = {
+    **dict.fromkeys(["pa", "ap", "frontal", "ap axial"], "frontal"),
+    **dict.fromkeys(["lateral", "lat", "ll", "rl", "xtable lateral"], "lateral"),
+}
+
+
+def find_file(path: Path, *patterns: str) -> Path | None:
+    """`path` if its name fits one of the patterns; in a folder, the first entry that does."""
+    for pattern in patterns:
+        for found in sorted(path.glob(pattern)) if path.is_dir() else [path] * path.match(pattern):
+            return found
+    return None
+
+
+def resolve(root: Path | str, name: str) -> str:
+    """A path as a table gives it, from any operating system, relative to `root` unless it is absolute."""
+    return os.path.normpath(os.path.join(root, name.replace("\\", "/")))
+
+
+def view_name(text: str) -> str:
+    """ "frontal" or "lateral" for the usual names of those, else the text in lower case."""
+    return _VIEWS.get(text.strip().lower(), text.strip().lower())
+
+
+def split_name(text: str, where: str) -> str:
+    """ "train", "val" or "test"; "" for an empty cell."""
+    if text and text.lower() not in SPLIT_NAMES:
+        raise InputError(f"{where}: the split {text[:30]!r} is not train, val or test")
+    return SPLIT_NAMES.get(text.lower(), "")
+
+
+def label_value(cell: str, where: str) -> int | None:
+    """A cell of CheXpert labels: 1, 0, -1, or None when blank."""
+    value = cell.replace("\u2212", "-").replace(",", ".").removesuffix(".00").removesuffix(".0")
+    if value not in ("1", "0", "-1", ""):
+        raise InputError(f"{where}: the label {cell[:30]!r} is not 1, 0, -1 or blank")
+    return int(value) if value else None
+
+
+def chexpert_tags(row: Mapping[str, str], where: str) -> dict[str, list[str]]:
+    """A study's `tags` and `uncertain_tags` from a row of CheXpert labels."""
+    values = {name.lower(): label_value(row[name], where) for name in LABEL_COLUMNS if row.get(name)}
+    uncertain = [name for name, value in values.items() if value == -1]
+    return {"tags": [name for name, value in values.items() if value == 1], **({"uncertain_tags": uncertain} if uncertain else {})}

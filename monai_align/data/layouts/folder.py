@@ -1,0 +1,106 @@
+"""A bare folder of images or a PACS export. DICOM files group by study; any other image is a study of its own."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from monai_align.data import dicom_headers as headers
+from monai_align.data.layouts.common import view_name
+from monai_align.data.study import Study, StudyIndex, make_study
+from monai_align.errors import InputError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".dicom")
+
+
+class _Dicom(NamedTuple):
+    path: str
+    study_uid: str
+    instance_uid: str
+    accession: str
+    patient: str
+    view: str
+    unusable: str  # why it is no radiograph
+    raw: bool
+
+
+def _files(folder: Path) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    visited = {os.path.realpath(folder)}
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        real = {os.path.realpath(os.path.join(parent, name)): name for name in sorted(folders, reverse=True)}
+        folders[:] = sorted(name for path, name in real.items() if path not in visited and name[0] != ".")
+        visited.update(real)
+        yield from (os.path.join(parent, name) for name in sorted(names))
+
+
+def _starts_as_dicom(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return headers.is_dicom(file.read(132))
+
+
+def _examine(path: str) -> _Dicom | str | None:
+    """A DICOM image's identity; or the kind of file that is passed over; or None for an image that stands alone."""
+    name = os.path.basename(path).lower()
+    if name.startswith(".") or name == "dicomdir":
+        return "not an image"
+    try:
+        if not _starts_as_dicom(path):
+            return None if name.endswith(IMAGE_SUFFIXES) else "not an image"
+        import pydicom
+
+        with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote header values
+            header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            if headers.holds_no_image(header) or "DirectoryRecordSequence" in header:
+                return "DICOM without an image (SR, PR, KO, ...)"
+            if headers.is_radiograph(header) and headers.other_body_part(header):
+                return "another body part"
+            keys = ("StudyInstanceUID", "SOPInstanceUID", "AccessionNumber", "PatientID", "ViewPosition")
+            study, instance, accession, patient, view = (str(header.get(key) or "").strip() for key in keys)
+            unusable = "" if headers.is_radiograph(header) else f"{path} is {headers.modality(header)}"
+            return _Dicom(path, study, instance, accession, patient, view, unusable, headers.for_processing(header))
+    except Exception:  # however a header is damaged, the file becomes a study, whose reading then names the cause
+        return None
+
+
+def _dicom_study(id: str, files: list[_Dicom], passed_over: Counter[str]) -> Study:
+    radiographs = [file for file in files if not file.unusable] or files[:1]
+    presented = [file for file in radiographs if not file.raw] or radiographs
+    distinct = list({file.instance_uid or file.path: file for file in presented}.values())
+    passed_over += Counter(
+        {
+            "not a radiograph": len(files) - len(radiographs),
+            "FOR PROCESSING twin": len(radiographs) - len(presented),
+            "copy of another file": len(presented) - len(distinct),
+        }
+    )
+    views, first = [view_name(file.view) for file in distinct], distinct[0]
+    known = {"patient_id": first.patient, "accession": first.accession, "unusable": first.unusable}
+    return make_study(id, [file.path for file in distinct], view=views, **known)
+
+
+def read_image_folder(folder: Path) -> StudyIndex:
+    """A DICOM study's id is its StudyInstanceUID, and any other's is its path within the folder."""
+    index = StudyIndex("folder of images", holds_reports=False)
+    groups: dict[str, list[_Dicom]] = defaultdict(list)
+    for path in _files(folder):
+        found, name = _examine(path), Path(path).relative_to(folder).as_posix()
+        if found is None:
+            index.studies.append(make_study(name, [path]))
+        elif isinstance(found, str):
+            index.passed_over[found] += 1
+        else:
+            groups[found.study_uid or name].append(found)
+    index.studies += [_dicom_study(id, files, index.passed_over) for id, files in groups.items()]
+    if not index.studies:
+        others = "; ".join(f"{kind} {count}" for kind, count in index.passed_over.items())
+        raise InputError(f"{folder}: holds no radiographs and no known data set" + (f" (passed over: {others})" if others else ""))
+    return index

@@ -1,0 +1,78 @@
+"""MIMIC-CXR, as DICOM and as JPG."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_file, split_name, view_name
+from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
+from monai_align.data.tables import read_columns
+from monai_align.errors import InputError
+from monai_align.files import read_text
+from monai_align.text.sections import choose_section, parse_sections
+
+
+def _table(folder: Path, name: str) -> Path | None:
+    return find_file(folder, f"mimic-cxr-*-{name}.csv.gz", f"mimic-cxr-*-{name}.csv")
+
+
+def labels_beside(folder: Path) -> dict[str, dict[str, list[str]]]:
+    """The tags of each study id, if the folder holds MIMIC's table of CheXpert labels."""
+    table = _table(folder, "chexpert")
+    rows = read_columns(table, "study_id", *LABEL_COLUMNS) if table else ()
+    return {row["study_id"]: chexpert_tags(row, f"{table}: line {line}") for line, row in rows}
+
+
+def _stem(root: Path, subject: str, study: str) -> str:
+    """A study's folder, which with ".txt" is its report."""
+    return os.path.join(root, f"p{subject[:2]}", f"p{subject}", f"s{study}")
+
+
+def _tree(folder: Path) -> Path:
+    return folder / "files" if (folder / "files").is_dir() else folder
+
+
+def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
+    roots = [options.reports_dir] if options.reports_dir else [folder, folder / "mimic-cxr-reports"]
+    for root in map(_tree, roots):
+        files = [f"{_stem(root, study['patient_id'], study['id'])}.txt" for study in index.studies]
+        if any(map(os.path.isfile, files)):
+            break
+    else:
+        if options.reports_dir:
+            raise InputError(f"{options.reports_dir}: holds no MIMIC-CXR report, such as files/p10/p10000032/s50414267.txt")
+        index.holds_reports = False
+        index.warnings.append("no reports were found (the JPG release has none); name their folder as reports_dir")
+        return
+    for study, file in zip(index.studies, files, strict=True):
+        try:
+            if text := choose_section(parse_sections(read_text(file)), options.section):
+                study["report"] = text
+        except InputError as error:
+            study["unreported"] = str(error)
+
+
+def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
+    """The official split where its table is at hand; the DICOM release alone has only a list of records."""
+    if not (table := _table(path, "split") or find_file(path, "cxr-record-list.csv*")):
+        return None
+    folder = table.parent
+    root, labels, metadata = _tree(options.images_dir or folder), labels_beside(folder), _table(folder, "metadata")
+    views = {row["dicom_id"]: view_name(row["ViewPosition"]) for _, row in read_columns(metadata, "dicom_id", "ViewPosition")} if metadata else {}
+    studies: dict[str, Study] = {}
+    for line, row in read_columns(table, "dicom_id", "study_id", "subject_id", optional=["split"]):
+        id, split = row["study_id"], split_name(row.get("split", ""), f"{table}: line {line}")
+        if id not in studies:
+            studies[id] = make_study(id, [], view=[], split=split, patient_id=row["subject_id"], **labels.get(id, {}))
+        studies[id]["image"].append(os.path.join(_stem(root, row["subject_id"], id), row["dicom_id"]))
+        studies[id]["view"].append(views.get(row["dicom_id"], ""))
+    stems = (stem for study in studies.values() for stem in study["image"])
+    suffix = next((suffix for stem in stems for suffix in (".jpg", ".dcm", ".png") if os.path.isfile(stem + suffix)), ".jpg")
+    for study in studies.values():
+        study["image"] = [stem + suffix for stem in study["image"]]
+    index = StudyIndex(f"MIMIC-CXR ({'DICOM' if suffix == '.dcm' else suffix[1:].upper()})", list(studies.values()))
+    if "split" not in table.name:
+        index.warnings.append("the official split is not used, as mimic-cxr-2.0.0-split.csv.gz is not in the folder")
+    _add_reports(index, folder, options)
+    return index

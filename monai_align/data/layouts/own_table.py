@@ -1,0 +1,200 @@
+"""A user's own table or MONAI data list: with image paths, or joined to a PACS export."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from monai_align.data.layouts.common import resolve, split_name, view_name
+from monai_align.data.layouts.folder import IMAGE_SUFFIXES, read_image_folder
+from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex, make_study
+from monai_align.data.tables import TABLE_SUFFIXES, MissingColumnError, Row, json_records, read_table
+from monai_align.errors import InputError
+from monai_align.files import read_json, read_text
+from monai_align.text.sections import choose_section, parse_sections
+
+COLUMNS = {
+    "image": ["image", "images", "image_path", "filename"],
+    "report": ["report", "report_text"],
+    "findings": ["findings"],
+    "impression": ["impression"],
+    "id": ["id", "study_id"],
+    "tags": ["tags"],
+    "view": ["view"],
+    "split": ["split"],
+    "patient_id": ["patient_id"],
+    "accession": ["accession_number", "accession", "accession_no"],
+    "study_uid": ["study_instance_uid", "study_uid"],
+}
+_TEXT = ("report", "findings", "impression")
+_LISTS = ("image", "view", "tags")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)
+_DATA_LISTS = ("training", "validation", "test", "testing", "train", "val")
+
+
+def read_label(path: str) -> str:
+    """The report in a label file, as MONAI Label stores one: JSON with a "report", or plain text."""
+    if path.lower().endswith(".txt"):
+        return read_text(path)
+    content = read_json(path)
+    if not isinstance(content, dict) or not isinstance(content.get("report"), str):
+        raise InputError(f'{path}: a label must be JSON with the text under "report"')
+    return content["report"]
+
+
+def _data_list(path: Path) -> Iterator[tuple[int, Any]]:
+    content = read_json(path)
+    lists = {key: content[key] for key in _DATA_LISTS if key in content} if isinstance(content, dict) else {"": content}
+    items = [(split, item) for split, group in lists.items() if isinstance(group, list) for item in group]
+    for number, (split, item) in enumerate(items, 1):
+        if isinstance(item, str):
+            item = {"image": item}
+        if isinstance(item, dict) and isinstance(label := item.get("label"), str) and "report" not in item:
+            is_file = label.lower().endswith((".json", ".txt"))
+            item = {**item, "report": read_label(resolve(path.parent, label)) if is_file else label}
+        yield number, {**item, "split": split} if split and isinstance(item, dict) else item
+
+
+def _rows(path: Path, options: ReadOptions) -> list[Row]:
+    if unknown := sorted(options.columns.keys() - COLUMNS.keys()):
+        raise InputError(f"columns: {unknown[0]!r} is not one of {', '.join(COLUMNS)}")
+    columns = {**COLUMNS, **{name: [header] for name, header in options.columns.items()}}
+    required = [["image", "accession", "study_uid"], *([name] for name in options.columns)]
+    if path.suffix.lower() == ".json":
+        return list(json_records(path, _data_list(path), columns, required))
+    return list(read_table(path, columns, required))
+
+
+def _items(cell: Any, separators: str, where: str) -> list[str]:
+    """A list, or a cell that holds one."""
+    if isinstance(cell, str) and re.fullmatch(r"\[\s*(['\"].*['\"])?\s*\]", cell, re.S):  # as pandas writes a list
+        cell = [a or b for a, b in re.findall(r"'([^']*)'|\"([^\"\\]*)\"", cell.replace("\\\\", "/"))]
+    items = re.split(f"[{separators}\n]", cell) if isinstance(cell, str) else cell
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise InputError(f"{where}: image, view and tags must each be text or a list of texts")
+    return [item.strip() for item in items if item.strip()]
+
+
+def _report(row: dict[str, Any], section: str) -> str:
+    sections = parse_sections(row.get("report", ""))
+    for name in ("findings", "impression"):
+        if row.get(name):  # the column says which section it is; parsing takes off a header and a signature
+            sections[name] = choose_section(parse_sections(row[name]), "both")
+    return choose_section(sections, section)
+
+
+def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str) -> Iterator[tuple[int, Study]]:
+    # MeSH terms hold commas, so a comma separates tags only in a table that uses nothing else.
+    tag_separators = ";|" if any(re.search("[;|]", str(row.get("tags", ""))) for _, row in rows) else ","
+    for line, row in rows:
+        where = f"{path}: line {line}"
+        if wrong := [name for name, cell in row.items() if name not in _LISTS and not isinstance(cell, str)]:
+            raise InputError(f"{where}: {wrong[0]} must be text, not a list or an object")
+        if any(_ROUNDED.fullmatch(row.get(name, "")) for name in ("id", "patient_id", key) if name != "image"):
+            raise InputError(f"{where}: a spreadsheet has rounded an id to the form 1.2E+11; export that column as text")
+        cell = row.get("image", "")
+        whole = isinstance(cell, str) and os.path.isfile(resolve(root, cell))
+        names = [cell] if whole else _items(cell, ";|", where)
+        views = [view_name(view) for view in _items(row.get("view", ""), ";|,", where)]
+        study = make_study(
+            row.get("id", "") if key == "id" else row.get(key, "") if key != "image" else ";".join(names).replace("\\", "/"),
+            [resolve(root, name) for name in names],
+            view=views if len(views) == len(names) else [""] * len(names),
+            report=_report(row, section),
+            tags=[tag.lower() for tag in _items(row["tags"], tag_separators, where)] if "tags" in row else None,
+            split=split_name(row.get("split", ""), where),
+            patient_id=row.get("patient_id"),
+            name=row.get("id") if key not in ("id", "image") else None,
+        )
+        yield line, study
+
+
+def _merge(path: Path, rows: Iterator[tuple[int, Study]], index: StudyIndex) -> dict[int, Study]:
+    """Rows with the same id as one study, under the number of its first line."""
+    first_lines: dict[str, int] = {}
+    studies: dict[int, Study] = {}
+    for line, row in rows:
+        if not row["id"]:
+            if row["image"]:
+                raise InputError(f"{path}: line {line} has an image but no id, so its study is unknown")
+            index.dropped.append(Dropped(f"line {line}", "no id and no image"))
+            continue
+        first = first_lines.setdefault(row["id"], line)
+        study = studies.setdefault(first, {"id": row["id"], "image": [], "view": []})
+        for name in ("report", "split", "patient_id", "name"):
+            if name in row and study.setdefault(name, row[name]) != row[name]:
+                raise InputError(f"{path}: lines {first} and {line} are one study but differ in their {name.replace('name', 'id')}")
+        for image, view in zip(row["image"], row["view"], strict=True):
+            if image not in study["image"]:
+                study["image"].append(image)
+                study["view"].append(view)
+        if "tags" in row:
+            study["tags"] = list(dict.fromkeys(study.get("tags", []) + row["tags"]))
+    return studies
+
+
+def _join(path: Path, rows: dict[int, Study], key: str, root: Path, index: StudyIndex) -> None:
+    """Give each row the images of the exported study that has its key. What is unmatched is named by line or file."""
+    export, exported = read_image_folder(root), defaultdict(list)
+    for study in export.studies:
+        exported[study.get("accession" if key == "accession" else "id", "")].append(study)
+    unpadded = {value.lstrip("0") for value in exported}
+    for line, row in rows.items():
+        if not (matches := exported.pop(row["id"], [])):
+            hint = "one differs only in leading zeros" if row["id"].lstrip("0") in unpadded else ""
+            index.dropped.append(Dropped(f"line {line}", "no study in the export matches this row", hint))
+        elif len({study.get("patient_id") for study in matches}) > 1:
+            index.dropped.append(Dropped(f"line {line}", "studies of different patients match this row"))
+        else:
+            matches = [study for study in matches if "unusable" not in study] or matches[:1]
+            files = {name: [item for study in matches for item in study[name]] for name in ("image", "view")}
+            index.studies.append({**matches[0], **row, **files, "id": row.get("name", row["id"])})
+            index.studies[-1].pop("name", None)
+    for study in (study for studies in exported.values() for study in studies):
+        index.dropped.append(Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study"))
+    index.passed_over = export.passed_over
+
+
+def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
+    """Paths are relative to the table, or to `images_dir`."""
+    if path.name.lower().endswith(IMAGE_SUFFIXES):
+        raise InputError(f"{path}: is one image, where a folder or a table of studies is needed")
+    rows, root = _rows(path, options), options.images_dir or path.parent
+    filled = {name for _, row in rows for name, cell in row.items() if cell}
+    keys = [name for name in ("accession", "study_uid") if name in filled and "image" not in filled]
+    key = keys[-1] if keys else "id" if "id" in filled else "image"
+    layout = "table joined to a PACS export" if keys else "MONAI data list" if path.suffix.lower() == ".json" else "table"
+    index = StudyIndex(f"{layout} ({path.name})", holds_reports=bool(filled.intersection(_TEXT)))
+    studies = _merge(path, _row_studies(path, rows, root, key, options.section), index)
+    if keys:
+        _join(path, studies, key, root, index)
+    else:
+        index.studies = list(studies.values())
+    return index
+
+
+def read_table_in_folder(folder: Path, options: ReadOptions) -> StudyIndex | None:
+    """The folder's one table of studies. With none, the folder's images, and why each table there was not taken."""
+    tables, refusals = [], []
+    for file in sorted(folder.iterdir()):
+        if file.name.lower().endswith((*TABLE_SUFFIXES, ".json")) and file.name[0] not in ".~" and file.is_file():
+            try:
+                _rows(file, options)
+                tables.append(file)
+            except MissingColumnError as error:
+                refusals += [str(error)] * (file.suffix.lower() != ".json")  # side-car JSON files are common
+    if len(tables) > 1:
+        raise InputError(f"{folder}: holds more than one table of studies ({tables[0].name}, {tables[1].name}); name one")
+    if tables:
+        return read_own_table(tables[0], options)
+    if refusals and options.columns:
+        raise InputError(refusals[0])
+    if not refusals:
+        return None
+    index = read_image_folder(folder)
+    index.warnings += [f"a table was not used: {refusal}" for refusal in refusals]
+    return index

@@ -1,0 +1,58 @@
+"""R2Gen's `annotation.json`, for IU X-Ray (an entry a study) and MIMIC-CXR (an entry an image)."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from monai_align.data.layouts.common import find_file, resolve, split_name
+from monai_align.data.layouts.iu_xray import reports_beside
+from monai_align.data.layouts.mimic import labels_beside
+from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
+from monai_align.errors import InputError
+from monai_align.files import read_json
+from monai_align.text.sections import choose_section
+from monai_align.text.tokenizer import unwrap
+
+
+def _entries(file: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Each entry with its split; none if the file is some other JSON."""
+    content = read_json(file)
+    lists = {name: items for name, items in content.items() if isinstance(items, list)} if isinstance(content, dict) else {}
+    if not any(isinstance(item, dict) and "image_path" in item for items in lists.values() for item in items):
+        return []
+    for name, items in lists.items():
+        for number, item in enumerate(items, 1):
+            paths = item.get("image_path") if isinstance(item, dict) else None
+            if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths) or "id" not in item:
+                raise InputError(f"{file}: entry {number} of {name!r} needs an id and a list as its image_path")
+    return [(split_name(name, str(file)), item) for name, items in lists.items() for item in items]
+
+
+def read_r2gen(path: Path, options: ReadOptions) -> StudyIndex | None:
+    """Its reports are findings. Tags, and IU X-Ray's impressions, come from the data set's own files if beside it."""
+    file = find_file(path, "annotation.json" if path.is_dir() else "*.json")
+    if not file or not (entries := _entries(file)):
+        return None
+    root = options.images_dir or find_file(file.parent, "images", "files") or file.parent / "images"
+    mimic = "study_id" in entries[0][1]
+    labels, originals = (labels_beside(file.parent), {}) if mimic else ({}, reports_beside(file.parent))
+    if options.section != "findings" and not originals:
+        raise InputError(f"{file}: holds findings only, so the section can't be {options.section!r}")
+    studies: list[Study] = []
+    by_study: dict[tuple[str, str], Study] = {}
+    for split, entry in entries:
+        images, report = [resolve(root, name) for name in entry["image_path"]], str(entry.get("report") or "")
+        if mimic:
+            id = str(entry.get("study_id", entry["id"]))
+            if (split, id) not in by_study:
+                known = {"patient_id": str(entry.get("subject_id", "")), **labels.get(id, {})}
+                studies.append(by_study.setdefault((split, id), make_study(id, [], report=unwrap(report), split=split, **known)))
+            by_study[split, id]["image"] += images
+        else:
+            uid = match[1] if (match := re.match(r"CXR(\d+)", str(entry["id"]))) else None
+            original = originals.get(uid or "")
+            text = choose_section({**(original.sections if original else {}), "findings": report}, options.section)
+            studies.append(make_study(str(entry["id"]), images, report=text, tags=original and original.tags, split=split, patient_id=uid))
+    return StudyIndex(f"{'MIMIC-CXR' if mimic else 'IU X-Ray'} (R2Gen annotation)", studies)

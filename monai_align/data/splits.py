@@ -1,0 +1,80 @@
+"""Splitting by patient, and checking a given split for leaks."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+
+from monai_align.data.study import Study
+
+SPLITS = ("train", "val", "test")
+SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validate", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_FEW_PATIENTS = 200
+
+
+def _patient(study: Study) -> str:
+    return study.get("patient_id") or study["id"]
+
+
+def assign_splits(studies: list[Study], seed: int, test: float = 0.2, val: float = 0.1) -> None:
+    """Give each study its patient's split.
+
+    A hash of the patient decides, so nobody changes split when others are added or dropped. Under 200 patients chance
+    could leave a split empty, so there the patients are ranked by that hash and cut at the exact shares.
+    """
+    draws = {
+        patient: int.from_bytes(hashlib.sha256(f"{seed}:{patient}".encode()).digest()[:6]) / 2**48
+        for patient in map(_patient, studies)
+    }
+    count = len(draws)
+    if count < _FEW_PATIENTS:
+        draws = {patient: rank for rank, patient in enumerate(sorted(draws, key=draws.__getitem__))}
+        test, val = round(test * count), max(round(val * count), count > 2)
+    for study in studies:
+        draw = draws[_patient(study)]
+        study["split"] = "test" if draw < test else "val" if draw < test + val else "train"
+
+
+def _sample(path: str) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(os.fstat(file.fileno()).st_size // 2)
+        return hashlib.blake2b(file.read(4096), digest_size=16).digest()
+
+
+def _digest(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "blake2b").digest()
+
+
+def _in_both(images: Iterable[tuple[str, Study]], key: Callable[[str], Hashable]) -> list[tuple[str, Study]]:
+    """The images whose key is found in training and outside it."""
+    groups = defaultdict(list)
+    for path, study in images:
+        try:
+            groups[key(path)].append((path, study))
+        except OSError:
+            continue  # named when the study is read
+    return [item for group in groups.values() if len({s["split"] == "train" for _, s in group}) > 1 for item in group]
+
+
+def find_leaks(studies: list[Study]) -> list[str]:
+    """Warnings about patients and identical image files that training shares with another split."""
+    trained = {study["patient_id"] for study in studies if study["split"] == "train" and "patient_id" in study}
+    images = [(path, study) for study in studies for path in study["image"]]
+    for key in (os.path.getsize, _sample, _digest):  # each dearer than the last, and left with fewer files
+        images = _in_both(images, key)
+    warnings = []
+    for split in SPLITS[1:]:
+        if shared := trained & {study.get("patient_id") for study in studies if study["split"] == split}:
+            warnings.append(f"{len(shared)} patient(s) are in both the train and {split} splits, which inflates scores")
+        if copies := [path for path, study in images if study["split"] == split]:
+            warnings.append(
+                f"{len(copies)} image(s) of the {split} split are identical to a training image, such as {copies[0]}"
+            )
+    return warnings

@@ -1,0 +1,60 @@
+"""The study record, and what a reader returns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+#: A MONAI data-list item: `id` and `image` (a list of paths), and where known `view` (one for each image), `report`,
+#: `tags` (those that apply, in lower case), `uncertain_tags`, `split` ("train", "val" or "test") and `patient_id`.
+#: A reader that already knows why a study's images or report are useless says so under `unusable` or `unreported`.
+Study = dict[str, Any]
+
+
+def make_study(id: str, image: list[str], **known: Any) -> Study:
+    """A study with only those of the optional keys that have a value. An empty list of tags is one."""
+    return {"id": id, "image": image, **{key: value for key, value in known.items() if value not in (None, "")}}
+
+
+class Dropped(NamedTuple):
+    """A study that can't be used. `cause` is the same for all of its kind, and `detail` is its own."""
+
+    id: str
+    cause: str
+    detail: str = ""
+
+    @property
+    def reason(self) -> str:
+        return f"{self.cause}: {self.detail}" if self.detail else self.cause
+
+
+@dataclass
+class StudyIndex:
+    """All that was found in a data set: what is kept, what is not and why, and what the user should know."""
+
+    layout: str
+    studies: list[Study] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+    holds_reports: bool = True
+    section: str = "findings"
+    split_origin: str = "given"
+    tag_origin: str = "given"
+
+    def split(self, name: str) -> list[Study]:
+        """The studies of "train", "val" or "test", or "all"."""
+        return [study for study in self.studies if name in ("all", study.get("split"))]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a layout reader is told, as `read_dataset` describes it."""
+
+    section: str = "findings"
+    columns: Mapping[str, str] = field(default_factory=dict)
+    images_dir: Path | None = None
+    reports_dir: Path | None = None

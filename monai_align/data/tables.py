@@ -1,0 +1,199 @@
+"""Rows of text from a table as people save it: CSV, TSV, xlsx or JSON Lines."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from monai_align.errors import InputError, describe
+from monai_align.files import read_text
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".csv.gz", ".tsv.gz", ".jsonl.gz")
+MAX_CELL = 100_000  # characters
+_HEADER_WITHIN = 50  # rows
+
+#: A line number and its cells by column name. Cells are text; in JSON Lines also lists and objects.
+Row = tuple[int, dict[str, Any]]
+#: For each name that the caller uses, the headers that mean it, the likeliest first.
+Columns = Mapping[str, Sequence[str]]
+
+
+class MissingColumnError(InputError):
+    """The file is a table, but not the one that was looked for."""
+
+
+def _key(header: object) -> str:
+    return re.sub(r"[\W_]+", "", str(header).casefold())
+
+
+def _locate(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:
+    """The places of each wanted column in a header row."""
+    keys = [_key(cell) for cell in header]
+    found = {}
+    for name, aliases in columns.items():
+        if alias := next((_key(alias) for alias in aliases if _key(alias) in keys), None):
+            found[name] = [i for i, key in enumerate(keys) if key == alias]
+    return found
+
+
+def _satisfies(found: Collection[str], required: Sequence[Sequence[str]]) -> bool:
+    return all(any(name in found for name in either) for either in required)
+
+
+def _missing(path: Path, header: Sequence[str], columns: Columns, required: Sequence[Sequence[str]]) -> InputError:
+    found = _locate(header, columns)
+    lacking = next((either for either in required if not _satisfies(found, [either])), required[0])
+    names = " or ".join(repr(columns[name][0]) for name in lacking)
+    # A row with no known name may be data, and patients' data stays out of messages.
+    seen = f"; its columns are {', '.join(repr(cell[:30]) for cell in header[:20] if cell)}" if found else ""
+    return MissingColumnError(f"{path}: no column named {names}{seen}")
+
+
+def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            cause = "a cell is too long" if "field limit" in str(error) else "a quote is not closed or not doubled"
+            raise InputError(f"{path}: line {line}: {cause}") from error
+
+
+def _sheet_cell(cell: Any) -> str:
+    if isinstance(cell.value, int | float) and not isinstance(cell.value, bool) and cell.value == int(cell.value):
+        padded = re.fullmatch("0+", cell.number_format or "")  # how a spreadsheet shows leading zeros
+        return str(int(cell.value)).zfill(len(padded[0]) if padded else 0)
+    return "" if cell.value is None else str(cell.value).replace("_x000D_", "")
+
+
+def _sheets(path: Path) -> list[list[tuple[int, list[str]]]]:
+    import openpyxl
+
+    try:
+        with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            for sheet in book:
+                sheet.reset_dimensions()  # some programs record too small a range
+            return [list(enumerate(([_sheet_cell(c) for c in row] for row in sheet.iter_rows()), 1)) for sheet in book]
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: not a readable xlsx file ({describe(error)})") from error
+
+
+def _grid(path: Path, columns: Columns, required: Sequence[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
+    """The rows from the header on, of the one sheet or separator under which the table has its header."""
+    text = None if path.suffix.lower() == ".xlsx" else read_text(path)
+    delimiters = ",;\t|"
+    readings = _sheets(path) if text is None else [_csv_rows(path, text[:1_000_000], d, False) for d in delimiters]
+    headers = []  # the best candidate of each reading
+    for number, rows in enumerate(readings):
+        filled = islice(((line, cells) for line, cells in rows if any(cells)), _HEADER_WITHIN)
+        scored = [(_satisfies(f := _locate(cells, columns), required), len(f), -line, cells) for line, cells in filled]
+        if scored:
+            headers.append((*max(scored), number))
+    if not headers:
+        raise MissingColumnError(f"{path}: the table is empty")
+    usable, _, line, header, number = max(headers, key=lambda item: (*item[:3], -item[4]))
+    if not usable:
+        raise _missing(path, header, columns, required)
+    if text is None and sum(item[0] for item in headers) > 1:
+        raise InputError(f"{path}: more than one sheet holds such a table; keep one, or save it as CSV")
+    source = readings[number] if text is None else _csv_rows(path, text, delimiters[number], True)
+    return (row for row in source if row[0] >= -line)
+
+
+def _grid_records(path: Path, columns: Columns, required: Sequence[Sequence[str]]) -> Iterator[Row]:
+    rows = _grid(path, columns, required)
+    _, header = next(rows)
+    places = _locate(header, columns)
+    if twice := [header[found[0]] for found in places.values() if len(found) > 1]:
+        raise InputError(f"{path}: more than one column is named {twice[0]!r}")
+    width = max(i + 1 for i, cell in enumerate(header) if cell.strip())
+    for line, cells in rows:
+        if cells == header or not any(map(str.strip, cells)):
+            continue
+        if path.suffix.lower() != ".xlsx" and any(map(str.strip, cells[width:])):
+            raise InputError(f"{path}: line {line} has more cells than the header; put text that holds the separator in quotes")
+        yield line, {name: cells[i].strip() if i < len(cells) else "" for name, (i,) in places.items()}
+
+
+def _json_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return value
+    return "" if value is None or value != value else str(value).strip()  # pandas writes NaN for an empty cell
+
+
+def json_records(
+    path: Path, objects: Iterable[tuple[int, Any]], columns: Columns, required: Sequence[Sequence[str]]
+) -> Iterator[Row]:
+    """Rows from numbered JSON objects, whose keys are matched as headers are. Some object must have `required`."""
+    seen: dict[tuple[str, ...], dict[str, list[int]]] = {}
+    for line, item in objects:
+        if not isinstance(item, dict):
+            raise InputError(f"{path}: line {line} is not a JSON object")
+        keys, values = tuple(item), list(item.values())
+        if keys not in seen:
+            seen[keys] = _locate(keys, columns)
+            if twice := [keys[found[0]] for found in seen[keys].values() if len(found) > 1]:
+                raise InputError(f"{path}: line {line}: more than one key is named {twice[0]!r}")
+        yield line, {name: _json_cell(values[i]) for name, (i,) in seen[keys].items()}
+    if not seen:
+        raise MissingColumnError(f"{path}: the table is empty")
+    if not _satisfies(set(chain(*seen.values())), required):
+        raise _missing(path, next(iter(seen)), columns, required)
+
+
+def _json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    for line, text in enumerate(io.StringIO(read_text(path), newline=None), 1):
+        try:
+            if text.strip():
+                yield line, json.loads(text.lstrip("\ufeff"), parse_float=_FloatText)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"{path}: line {line} is not valid JSON; each line must hold one object") from error
+
+
+class _FloatText(float):
+    """A JSON number that prints as it was written, so that the id 1.10 isn't 1.1."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def read_table(path: Path, columns: Columns, required: Sequence[Sequence[str]]) -> Iterator[Row]:
+    """The rows of a table, with the wanted columns that it has.
+
+    Headers match whatever their case, spaces and underscores. Titles above the header and empty rows are passed over.
+
+    Args:
+        path: the file; its ending tells JSON Lines and xlsx from separated text.
+        columns: the wanted columns.
+        required: groups of names from `columns`; the table must have one of each group.
+    """
+    if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
+        rows = json_records(path, _json_lines(path), columns, required)
+    elif path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path}: this kind of spreadsheet can't be read; save it as xlsx or CSV")
+    else:
+        rows = _grid_records(path, columns, required)
+    for line, cells in rows:
+        if any(len(cell) > MAX_CELL for cell in cells.values()):
+            raise InputError(f"{path}: line {line}: a cell is too long (over {MAX_CELL:,} characters)")
+        yield line, cells
+
+
+def read_columns(path: Path, *required: str, optional: Sequence[str] = ()) -> Iterator[Row]:
+    """`read_table` for a published table, whose columns have one name each."""
+    return read_table(path, {name: [name] for name in (*required, *optional)}, [[name] for name in required])

@@ -1,0 +1,113 @@
+"""Taking the findings and the impression out of a whole report, without its headers and signature."""
+
+from __future__ import annotations
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from monai_align.text.tokenizer import unwrap
+
+SECTIONS = ("findings", "impression", "both")
+
+_KNOWN_HEADERS = {
+    header: kind
+    for kind, headers in {
+        "findings": "findings|finding|description|observations",
+        "impression": "impression|impressions|conclusion|conclusions|opinion|summary",
+        "joint": "findings and impression|findings impression|impression and findings",
+        "body": "report|final report|chest|comment",
+        "other": "indication|indications|history|clinical history|clinical information|clinical indication|"
+        "clinical details|comparison|comparisons|comparison study|technique|examination|exam|study|procedure|"
+        "type of examination|reason for exam|reason for examination|reason for study|notification|recommendation|"
+        "recommendations|recommendation s|wet read|addendum|patient|patient name|patient id|name|mrn|dob|"
+        "date of birth|date|exam date|accession|accession number|age|sex|referring physician|ordering physician",
+    }.items()
+    for header in headers.split("|")
+}
+# Up to eight words and a colon, at the start of a line or sentence or after a wide gap; or a line that is one title.
+_HEADER = re.compile(
+    r"(?:^|(?<=[.!?])|(?<=  ))[ \t]?(?P<title>[A-Za-z][A-Za-z(),/&-]{0,20}(?: [A-Za-z(),/&-]{1,20}){0,7}) ?:(?!\d\d)"
+    r"|(?<= )(?P<inner>(?i:findings|impressions?|conclusions?)):"
+    r"|^[ \t]*(?P<line>(?i:final report|findings|impressions?|conclusions?))[ \t]*$",
+    re.M,
+)
+_VIEWS = re.compile(r"\b(?:views?|radiographs?|portable|frontal|ap|pa)\b")
+_DEGREES = r"(?:M\.?D\.?|D\.O\.|DO|MBBS|MBChB|FRCR|FRANZCR|Ph\.?D\.?|R\.?N\.?)"
+_NAME = r"[A-Z][\w'.-]{0,30}"
+_SIGNED = (
+    r"(?i:(?:this (?:report|document|study) (?:was|has been) )?(?:(?:electronically|digitally) |e-)?"
+    r"(?:(?:signed|dictated|transcribed|reported|verified|approved|authori[sz]ed|finali[sz]ed|interpreted|read|reviewed)"
+    r"(?: and \w+)?(?: electronically)? ?(?:by\b|:)|(?<=ally )signed|signature\b))"
+)
+# A signature runs to the end of its line, and takes with it a name that stands alone on the next.
+_SIGNATURE = re.compile(
+    rf"(?:^|(?<=[.!?]))[ \t*-]{{0,40}}(?:{_SIGNED}|(?i:(?:attending |reporting |consultant )?radiologist|attending|resident) ?:)"
+    rf"[^\n]*(?:\n[ \t]*{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*$)?"
+    rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
+    rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$",
+    re.M,
+)
+_PERSON = re.compile(
+    rf"\b(?:Drs?|DRS?|Prof|Mr|Mrs|Ms)\b\.? ?[A-Z_]|[a-z],? {_DEGREES}(?!\w)"
+    r"|(?i:\b(?:discussed|communicated|telephoned|phoned|called|relayed|conveyed|paged) (?:\w+ ){0,3}(?:with|to|by)\b)"
+)
+
+
+def names_person(sentence: str) -> bool:
+    """Whether a sentence names someone, as in "Discussed with Dr. Lee"."""
+    return _PERSON.search(sentence) is not None
+
+
+@lru_cache(maxsize=4096)
+def _kind(title: str) -> str | None:
+    """What a header opens; None for a sub-heading such as "Lungs", which is part of the text."""
+    name = " ".join(re.findall("[a-z]+", title.lower()))
+    if close := get_close_matches(name, _KNOWN_HEADERS, n=1, cutoff=0.84 if len(name) > 6 else 1):
+        return _KNOWN_HEADERS[close[0]]
+    return "body" if title.isupper() and _VIEWS.search(name) else None
+
+
+def parse_sections(report: str) -> dict[str, str]:
+    """The "findings" and "impression" of a report, each on its own and where there is one.
+
+    With no FINDINGS header, the findings are the text that belongs to no other section: all of it if there are no
+    headers at all. An administrative section (history, comparison, ...) ends at its first blank line.
+    """
+    text = _SIGNATURE.sub("", report.replace("\r\n", "\n").replace("\r", "\n"))
+    spans, kind, start = [], "body", 0
+    for header in _HEADER.finditer(text):
+        title = header["title"] or header["inner"] or header["line"]
+        opens, begins = _kind(title), header.start()
+        if opens is None and (last := re.search(r"(?i)(?<= )(?:findings|impressions?|conclusions?)$", title)):
+            if last[0][0].isupper():  # "COMPARISON: None FINDINGS:", but not "the following findings:"
+                opens, begins = _kind(last[0]), header.start("title") + last.start()
+        elif header["inner"] and not title[0].isupper():
+            opens = None
+        if opens is not None and not (opens == "body" and kind in ("findings", "impression", "joint")):
+            spans.append((kind, text[start:begins]))
+            kind, start = opens, header.end()
+    spans.append((kind, text[start:]))
+
+    parts: dict[str, list[str]] = {"findings": [], "impression": [], "joint": [], "body": []}
+    closed = False  # whatever trails the impression is not findings
+    for kind, content in spans:
+        closed = closed or kind in ("impression", "joint")
+        if kind == "other":
+            kind, content = "body", "".join(re.split(r"\n[ \t]*\n", content.strip(), maxsplit=1)[1:])
+        if any(map(str.isalpha, content)) and not (kind == "body" and closed):
+            parts[kind].append(content.strip())
+    found = {
+        "findings": parts["findings"] or parts["joint"] or parts["body"],
+        "impression": parts["impression"] or parts["joint"],
+    }
+    return {name: "\n\n".join(texts) for name, texts in found.items() if texts}
+
+
+def choose_section(sections: dict[str, str], section: str) -> str:
+    """The target text: "findings", "impression", or "both" (whichever of them the report has). Empty if none."""
+    names = ("findings", "impression") if section == "both" else (section,)
+    texts = list(dict.fromkeys(text for name in names if (text := unwrap(sections.get(name, "")))))
+    if len(texts) == 2 and not texts[0].endswith("."):
+        texts[0] += "."
+    return " ".join(texts)
