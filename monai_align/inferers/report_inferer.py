@@ -44,3 +44,11 @@ class ReportInferer(Inferer):
             network.decoder, grains, mask, self.beam_size, self.max_length, self.min_length, self.length_penalty
         )
         return {"tokens": tokens, "truncated": truncated, "tags": network.tag_head.probabilities(tag_logits)}
+
+
+class TagInferer(Inferer):
+    """Gives the tag probabilities alone, for a network whose decoder has not been trained."""
+
+    @torch.no_grad()
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        return {"tags": network.tag_head.probabilities(network(inputs))}

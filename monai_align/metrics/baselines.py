@@ -1,0 +1,74 @@
+"""Fixed reports: the best that can be done without looking at the image. None is chosen on the scored studies."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, precook
+
+from monai_align.metrics.clinical import label_matrix
+from monai_align.metrics.protocol import Protocol
+from monai_align.metrics.text import corpus_bleu
+from monai_align.text import FINDINGS, label_report
+
+_USUAL_TEXT = (
+    "The heart size and mediastinal contours are within normal limits. The lungs are clear. There is no focal "
+    "consolidation, pleural effusion or pneumothorax. There is no acute bony abnormality."
+)
+_USUAL_FINDINGS = ("Cardiomegaly", "Lung Opacity")
+_SAMPLE = 3000
+
+
+class FixedReports(NamedTuple):
+    """One report for text overlap and one for findings, since no single report is best at both."""
+
+    text: str
+    findings: str
+    origin: str
+
+
+def _stating(findings: Sequence[str]) -> str:
+    wording = {"Pleural Other": "Pleural thickening", "Support Devices": "A catheter is in place"}
+    return " ".join(f"{wording.get(finding, finding.capitalize())}." for finding in findings)
+
+
+def _best_overlap(reports: Sequence[str], protocol: Protocol) -> str:
+    """The report with the highest corpus BLEU-4 against all of them."""
+    references = [protocol.reference(report) for report in reports]
+    # holders[gram][k] references hold `gram` more than k times, so a candidate's matches are a sum of look-ups.
+    holders: dict[tuple[str, ...], list[int]] = {}
+    for reference in references:
+        for gram, count in cook_refs([reference])[1].items():
+            times = holders.setdefault(gram, [])
+            times += [0] * (count - len(times))
+            for k in range(count):
+                times[k] += 1
+    candidates = list(dict.fromkeys(reports))
+    totals = np.zeros((len(candidates), 10))
+    totals[:, 1] = sum(len(reference.split()) for reference in references)
+    for row, candidate in zip(totals, candidates, strict=True):
+        length, grams = precook(protocol.prediction(candidate))
+        row[0], row[6:] = length * len(reports), np.maximum(0, length - np.arange(4)) * len(reports)
+        for gram, count in grams.items():
+            row[1 + len(gram)] += sum(holders.get(gram, [])[:count])
+    return candidates[int(corpus_bleu(totals)[:, 3].argmax())]
+
+
+def _best_findings(reports: Sequence[str]) -> list[str]:
+    """The findings that give the highest micro F1 when stated for everyone: always the k commonest, for some k."""
+    true = (label_matrix(map(label_report, reports)) == 1).sum(0)
+    order = np.argsort(-true, kind="stable")
+    f1 = true[order].cumsum() / (np.arange(1, len(order) + 1) * len(reports) + true.sum())
+    return [FINDINGS[i] for i in order[: f1.argmax() + 1]]
+
+
+def fixed_reports(training_reports: Sequence[str], protocol: Protocol) -> FixedReports:
+    """The best fixed reports for the training reports (a sample of them, if many); with none, built-in ones."""
+    if not training_reports:
+        return FixedReports(_USUAL_TEXT, _stating(_USUAL_FINDINGS), "built in, as no training reports were given")
+    sample = random.Random(0).sample(list(training_reports), min(_SAMPLE, len(training_reports)))
+    origin = f"chosen on {len(sample)} training reports"
+    return FixedReports(_best_overlap(sample, protocol), _stating(_best_findings(sample)), origin)

@@ -1,0 +1,90 @@
+"""Agreement on findings between reports and their references. "No Finding" is never one of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from monai_align.metrics.intervals import Scorer, defined_mean, ratio
+from monai_align.text.labeler import PRESENT, UNCERTAIN
+from monai_align.text.lexicon import FINDINGS
+
+USUAL_FIVE = ("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Pleural Effusion")
+_GROUPS = {"": np.ones(len(FINDINGS), dtype=bool), "_5": np.isin(FINDINGS, USUAL_FIVE)}
+_MEASURES = ("precision", "recall", "f1")
+_SHUFFLES = 100
+
+#: Quantities that add up over studies, by name; each has one row for each study.
+Counts = dict[str, np.ndarray]
+
+
+def label_matrix(labels: Iterable[Mapping[str, int]]) -> np.ndarray:
+    """(studies, 13) of 1, 0 and -1, with 0 also for a finding that is not mentioned."""
+    return np.array([[study.get(finding, 0) for finding in FINDINGS] for study in labels]).reshape(-1, len(FINDINGS))
+
+
+def _measures(found: np.ndarray, stated: np.ndarray, true: np.ndarray) -> list[np.ndarray]:
+    """Precision, recall and F1. To state nothing earns a precision of 0; with nothing on either side, all are NaN."""
+    precision = np.where(stated + true > 0, ratio(found, stated, 0), np.nan)
+    return [precision, ratio(found, true), ratio(2 * found, stated + true)]
+
+
+def finding_counts(predicted: np.ndarray, reference: np.ndarray) -> Counts:
+    """The counts behind every clinical score, from two label matrices. Only "present" is a finding."""
+    stated, true = predicted == PRESENT, reference == PRESENT
+    normal, abnormal = ~(true | (reference == UNCERTAIN)).any(1), true.any(1)
+    counts = {"found": stated & true, "stated": stated, "true": true}
+    counts["alarms"] = np.stack([normal & stated.any(1), normal, abnormal & ~stated.any(1), abnormal], axis=1)
+    for suffix, group in _GROUPS.items():
+        own = np.stack(_measures(*(counts[name][:, group].sum(1) for name in ("found", "stated", "true"))), axis=1)
+        counts[f"example{suffix}"] = np.concatenate([np.nan_to_num(own), ~np.isnan(own)], axis=1)
+    return {name: values.astype(float) for name, values in counts.items()}
+
+
+def shuffled_counts(predicted: np.ndarray, reference: np.ndarray, seed: int = 0) -> Counts:
+    """`finding_counts` when the same reports go to studies at random, averaged over many shuffles."""
+    rng, total = np.random.default_rng(seed), finding_counts(predicted, reference)
+    total = {name: np.zeros_like(values) for name, values in total.items()}
+    for _ in range(_SHUFFLES):
+        for name, values in finding_counts(rng.permutation(predicted), reference).items():
+            total[name] += values
+    return {name: values / _SHUFFLES for name, values in total.items()}
+
+
+def clinical_scorer(counts: Counts) -> Scorer:
+    """Averages over the 13 findings and the usual five, the two error shares, and "<finding>/<measure>"."""
+
+    def scorer(weights: np.ndarray) -> dict[str, np.ndarray]:
+        sums = {name: weights @ values for name, values in counts.items()}
+        tallies = [sums[name] for name in ("found", "stated", "true")]
+        each, scores = _measures(*tallies), {}
+        for suffix, group in _GROUPS.items():
+            micro, example = _measures(*(tally[:, group].sum(1) for tally in tallies)), sums[f"example{suffix}"]
+            for i, measure in enumerate(_MEASURES):
+                scores[f"micro_{measure}{suffix}"] = micro[i]
+                scores[f"macro_{measure}{suffix}"] = defined_mean(np.where(sums["true"] > 0, each[i], np.nan)[:, group])
+                scores[f"example_{measure}{suffix}"] = ratio(example[:, i], example[:, 3 + i])
+        scores["normal_given_finding"] = ratio(sums["alarms"][:, 0], sums["alarms"][:, 1])
+        scores["abnormal_called_normal"] = ratio(sums["alarms"][:, 2], sums["alarms"][:, 3])
+        for measure, values in zip(_MEASURES, each, strict=True):
+            scores |= {f"{finding}/{measure}": column for finding, column in zip(FINDINGS, values.T, strict=True)}
+        return scores
+
+    return scorer
+
+
+def f1_and_chance(predicted: np.ndarray, reference: np.ndarray) -> tuple[float, float]:
+    """Micro F1, and what the same reports would be expected to score if shuffled among the studies."""
+    stated, true = predicted == PRESENT, reference == PRESENT
+    total = max(1, stated.sum() + true.sum())
+    return float(2 * (stated & true).sum() / total), float(2 * stated.sum(0) @ true.sum(0) / len(true) / total)
+
+
+def joint_score(bleu_4: float, rouge_l: float, f1: float, chance_f1: float) -> float:
+    """The score that chooses checkpoints: text overlap times the finding F1 gained over chance.
+
+    Any model that ignores the image gains nothing, whether it calls every film normal or every heart large. The small
+    constant lets overlap rank the early checkpoints, none of which sees yet.
+    """
+    return (bleu_4 + rouge_l) / 2 * (0.01 + max(0.0, f1 - chance_f1))

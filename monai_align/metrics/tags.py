@@ -1,0 +1,63 @@
+"""Ranking and calibration of tag probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monai_align.metrics.intervals import Scorer, defined_mean, ratio
+
+_BINS = 10
+TAG_MEASURES = ("auroc", "average_precision", "brier", "calibration_error")
+
+
+class TagTable(NamedTuple):
+    names: list[str]
+    probabilities: np.ndarray  # (studies, tags)
+    truth: np.ndarray  # 1, 0, or NaN where unknown
+
+
+def tag_table(predictions: Sequence[Mapping[str, Any]]) -> TagTable:
+    """The "tags" of predictions beside their "reference_tags"."""
+    names = list(dict.fromkeys(name for prediction in predictions for name in prediction.get("tags", ())))
+    probabilities, truth = np.zeros((len(predictions), len(names))), np.full((len(predictions), len(names)), np.nan)
+    for i, prediction in enumerate(predictions):
+        for j, name in enumerate(names if "reference_tags" in prediction else ()):
+            if name in prediction.get("tags", ()) and name not in prediction.get("uncertain_tags", ()):
+                probabilities[i, j], truth[i, j] = prediction["tags"][name], name in prediction["reference_tags"]
+    return TagTable(names, probabilities, truth)
+
+
+def _one_tag(weights: np.ndarray, probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """TAG_MEASURES (4, R) of one tag. scikit-learn gives the same for one set of weights; this does all at once."""
+    order = np.flatnonzero(~np.isnan(truth))
+    order = order[np.argsort(-probabilities[order], kind="stable")]
+    if not len(order):
+        return np.full((4, len(weights)), np.nan)
+    weights, p, y = weights[:, order], probabilities[order], truth[order]
+    ties = np.flatnonzero(np.diff(p, prepend=np.inf))
+    hits, misses = (np.add.reduceat(weights * side, ties, axis=1) for side in (y, 1 - y))
+    positives, negatives, found = hits.sum(1), misses.sum(1), hits.cumsum(1)
+    auroc = ratio((misses * (found - hits / 2)).sum(1), positives * negatives)
+    precision = ratio((hits * ratio(found, found + misses.cumsum(1), 0)).sum(1), positives)
+    bins = np.flatnonzero(np.diff(np.minimum(p * _BINS // 1, _BINS - 1), prepend=np.inf))
+    gaps = np.abs(np.add.reduceat(weights * (p - y), bins, axis=1)).sum(1)
+    return np.stack([auroc, precision, ratio(weights @ (p - y) ** 2, weights.sum(1)), ratio(gaps, weights.sum(1))])
+
+
+def tag_scorer(table: TagTable) -> Scorer:
+    """Each measure as "<tag>/<measure>", and as "tag_<measure>" its mean over the tags where it is defined."""
+
+    def scorer(weights: np.ndarray) -> dict[str, np.ndarray]:
+        values = np.full((len(TAG_MEASURES), len(weights), len(table.names)), np.nan)
+        for j in range(len(table.names)):
+            values[:, :, j] = _one_tag(weights, table.probabilities[:, j], table.truth[:, j])
+        scores = {}
+        for measure, columns in zip(TAG_MEASURES, values, strict=True):
+            scores[f"tag_{measure}"] = defined_mean(columns)
+            scores |= {f"{name}/{measure}": column for name, column in zip(table.names, columns.T, strict=True)}
+        return scores
+
+    return scorer

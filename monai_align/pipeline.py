@@ -1,0 +1,129 @@
+"""The one path from image files to a report, which the bundle, the command line and the Python API all take."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from monai.data import Dataset, MetaTensor
+from monai.inferers import Inferer
+from monai.transforms import Compose
+from torch.nn.utils.rnn import pad_sequence
+
+from monai_align.data.study import Study
+from monai_align.errors import InputError, describe, user_error
+from monai_align.files import PathLike
+from monai_align.inferers import ReportInferer, TagInferer
+from monai_align.networks.model_folder import ModelSpec, find_model, load_network, read_spec
+from monai_align.transforms import DecodeReportd, LoadRadiographd
+from monai_align.transforms.radiograph import image_paths
+from monai_align.writers import Prediction
+
+#: Padded tensors under "image", "tokens" and "tag_targets", and under "studies" the list of studies as they were given.
+Batch = dict[str, Any]
+_KNOWN = {"report": "reference", "tags": "reference_tags", "uncertain_tags": "uncertain_tags"}
+
+
+def preprocessing(spec: ModelSpec) -> Compose:
+    """From a study to its image tensor."""
+    return Compose([LoadRadiographd("image", **spec.preprocessing)])
+
+
+def inferer(spec: ModelSpec, beam_size: int | None = None) -> Inferer:
+    """From image tensors to token ids and tag probabilities, with the model's own settings."""
+    settings = {name: value for name, value in spec.decoding.items() if name != "drop_repeats"}
+    writer = ReportInferer(**{**settings, **({} if beam_size is None else {"beam_size": beam_size})})
+    return writer if spec.words else TagInferer()
+
+
+def postprocessing(spec: ModelSpec) -> Compose:
+    """From the inferer's output for one study to its prediction."""
+    return Compose([DecodeReportd(spec.words, spec.tags, spec.decoding["drop_repeats"])])
+
+
+def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device, once it is known to work; by default the GPU where there is one."""
+    try:
+        device = torch.device(name if name is not None else "cuda" if torch.cuda.is_available() else "cpu")
+        torch.zeros(1, device=device).item()
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+        raise InputError(f"the device {name!r} can't be used ({describe(error)[:100]}); try cpu") from error
+    return device
+
+
+class StudyDataset(Dataset):
+    """A MONAI `Dataset` of studies in which an unreadable study is an item with an "error", so that a batch goes on."""
+
+    def _load(self, study: Study) -> dict[str, Any]:
+        return self.transform(study)
+
+    def _transform(self, index: int) -> dict[str, Any]:
+        study = self.data[index]
+        try:
+            return {**self._load(study), "study": study}
+        except (InputError, RuntimeError) as error:
+            if not isinstance(cause := user_error(error), InputError):
+                raise
+            return {"error": describe(cause), "study": study}
+
+
+def collate_studies(items: Sequence[dict[str, Any]]) -> Batch:
+    """Pad with zeros at the end. MONAI's own collation pads on both sides, and mixes up samples that hold lists."""
+    loaded = [item for item in items if "error" not in item]
+    batch: Batch = {
+        "studies": [{**item["study"], **{key: item[key] for key in ("error", "warnings") if key in item}} for item in items]
+    }
+    for key in ("image", "tokens", "tag_targets"):
+        if loaded and key in loaded[0]:
+            tensors = [item[key].as_tensor() if isinstance(item[key], MetaTensor) else item[key] for item in loaded]
+            batch[key] = pad_sequence(tensors, batch_first=True)
+    return batch
+
+
+def predict(
+    batch: Batch, network: torch.nn.Module, infer: Inferer, finish: Callable, device: torch.device
+) -> list[Prediction]:
+    """A prediction, or an error, for each study of a batch."""
+    output = infer(batch["image"].to(device, non_blocking=True), network) if "image" in batch else {}
+    rows = zip(*(tensor.cpu() for tensor in output.values()), strict=True)
+    predictions = []
+    for study in batch["studies"]:
+        if "error" in study:
+            result = {"error": study["error"]}
+        else:
+            row = dict(zip(output, next(rows), strict=True))
+            result = finish({"pred": row, "warnings": study.get("warnings", ())})["result"]
+        known = {name: study[key] for key, name in _KNOWN.items() if key in study}
+        predictions.append({"id": study["id"], **result, **known, "image": image_paths(study["image"])})
+    return predictions
+
+
+class Pipeline:
+    """A model folder, ready to write reports. `monai_align.load` makes one."""
+
+    def __init__(self, model_dir: PathLike | None = None, device: str | None = None, beam_size: int | None = None) -> None:
+        self.model_dir = find_model(model_dir)
+        self.device = choose_device(device)
+        self.spec = read_spec(self.model_dir)
+        self.network = load_network(self.model_dir).to(self.device)
+        self._steps = preprocessing(self.spec), inferer(self.spec, beam_size), postprocessing(self.spec)
+
+    def stream(self, studies: Sequence[Study], batch_size: int = 16) -> Iterator[Prediction]:
+        """The prediction of each study, in order. A study that can't be read has "error" in place of "report"."""
+        if batch_size < 1:
+            raise InputError(f"the batch size must be at least 1, got {batch_size}")
+        prepare, infer, finish = self._steps
+        dataset = StudyDataset(studies, prepare)
+        for start in range(0, len(studies), batch_size):
+            batch = collate_studies([dataset[i] for i in range(start, min(start + batch_size, len(studies)))])
+            yield from predict(batch, self.network, infer, finish, self.device)
+
+    def __call__(self, image: PathLike | Sequence[PathLike]) -> Prediction:
+        """The prediction for one study, given as one image file or its several views. Raises `InputError`."""
+        paths = image_paths(image)
+        (prediction,) = self.stream([{"id": min(map(os.path.basename, paths), default=""), "image": paths}])
+        if "error" in prediction:
+            raise InputError(prediction["error"])
+        return prediction

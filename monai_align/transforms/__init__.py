@@ -1,0 +1,6 @@
+"""MONAI transforms from a study to tensors and back."""
+
+from monai_align.transforms.radiograph import LoadRadiograph, LoadRadiographd
+from monai_align.transforms.reports import DecodeReportd, EncodeReportd, EncodeTagsd
+
+__all__ = ["DecodeReportd", "EncodeReportd", "EncodeTagsd", "LoadRadiograph", "LoadRadiographd"]

@@ -1,0 +1,94 @@
+"""JPEG lossless, JPEG-LS and 12-bit JPEG, decoded by GDCM or ITK in a process of their own.
+
+Both abort the whole process on some damaged files, and print to its standard error. This file is also that process:
+it is run as a script, so that it imports neither torch nor MONAI.
+"""
+
+from __future__ import annotations
+
+import atexit
+import io
+import os
+import subprocess
+import sys
+import threading
+import warnings
+
+import numpy as np
+
+_SECONDS = 120
+_lock = threading.Lock()
+_workers: dict[int, subprocess.Popen[bytes]] = {}  # by the id of the process that owns it, as loaders fork
+
+
+def _worker() -> subprocess.Popen[bytes]:
+    worker = _workers.get(os.getpid())
+    if worker is None or worker.poll() is not None:
+        pipe = subprocess.PIPE
+        worker = subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        _workers[os.getpid()] = worker
+        atexit.register(worker.communicate, timeout=_SECONDS)
+    return worker
+
+
+def decode_apart(path: str, syntax: str) -> np.ndarray:
+    """The stored values of a compressed DICOM file."""
+    with _lock:
+        worker = _worker()
+        assert worker.stdin and worker.stdout
+        watchdog = threading.Timer(_SECONDS, worker.kill)
+        watchdog.start()
+        try:
+            worker.stdin.write(os.fsencode(os.path.abspath(path)).hex().encode() + b"\n")
+            worker.stdin.flush()
+            size = worker.stdout.readline()
+            answer = worker.stdout.read(int(size)) if size else b""
+        finally:
+            watchdog.cancel()
+        if not size:
+            worker.wait()
+    if not answer:
+        raise ValueError(f"its {syntax} data can't be decoded")
+    return np.load(io.BytesIO(answer))
+
+
+def _decode(path: str) -> np.ndarray:
+    import pydicom
+
+    dataset = pydicom.dcmread(path, force=True)
+    if b"\xff\xd9" not in dataset.PixelData[-32:]:  # the decoders would fill a cut-off image with grey
+        raise ValueError("no end-of-image marker")
+    try:
+        return pydicom.pixels.pixel_array(dataset, decoding_plugin="gdcm")
+    except (RuntimeError, NotImplementedError):
+        pass
+    import tempfile
+
+    import itk
+
+    # ITK rescales and inverts as it reads, so it gets a copy that asks for neither.
+    for keyword in ("RescaleSlope", "RescaleIntercept", "ModalityLUTSequence"):
+        dataset.pop(keyword, None)
+    if dataset.PhotometricInterpretation == "MONOCHROME1":
+        dataset.PhotometricInterpretation = "MONOCHROME2"
+    with tempfile.TemporaryDirectory() as folder:
+        dataset.save_as(copy := os.path.join(folder, "image.dcm"))
+        return np.squeeze(itk.array_from_image(itk.imread(copy, imageio=itk.GDCMImageIO.New())))
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the libraries print stays out of the answers
+    warnings.simplefilter("ignore")
+    for line in sys.stdin:
+        answer = io.BytesIO()
+        try:
+            np.save(answer, _decode(os.fsdecode(bytes.fromhex(line))))
+        except Exception:
+            answer = io.BytesIO()
+        answers.write(b"%d\n%b" % (answer.tell(), answer.getvalue()))
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,120 @@
+"""From image files to the tensor that the network takes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.data import MetaTensor
+from monai.transforms import MapTransform, Transform
+from PIL import Image
+
+from monai_align.errors import InputError
+from monai_align.files import PathLike
+from monai_align.transforms.limits import MIN_SIDE
+from monai_align.transforms.reading import read_radiograph
+
+_BLANK_SHARE = 0.98  # of pixels with one value; a burnt-in label doesn't make a blank film an image
+
+
+def crop_borders(pixels: np.ndarray) -> np.ndarray:
+    """Without the constant rows and columns at its edges, which would shift the whole histogram."""
+    while pixels.size:
+        rows = np.flatnonzero(pixels.min(1) != pixels.max(1))
+        inner = pixels[rows[0] : rows[-1] + 1] if len(rows) else pixels[:0]
+        columns = np.flatnonzero(inner.min(0) != inner.max(0)) if len(rows) else rows
+        inner = inner[:, columns[0] : columns[-1] + 1] if len(columns) else inner[:, :0]
+        if inner.shape == pixels.shape:
+            break
+        pixels = inner
+    return pixels
+
+
+def _histogram(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's bin, and each bin's count. A bin holds one value, and bins rise with it."""
+    if pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2:
+        return pixels, np.bincount(pixels.ravel())
+    _, bins, counts = np.unique(pixels, return_inverse=True, return_counts=True)
+    return bins.reshape(pixels.shape), counts
+
+
+class LoadRadiograph(Transform):
+    """Reads one file as a (1, size, size) image from 0 to 1, upright and with bone white.
+
+    Use it in place of MONAI's `LoadImage`, which transposes PNGs and treats MONOCHROME1 differently in each reader.
+
+    Args:
+        size: the side to which the image is squeezed, whatever its aspect ratio.
+        equalize: replace each value by its mid-rank, which no monotone tone curve changes. False scales from the
+            least value to the greatest.
+
+    Example:
+        >>> LoadRadiograph(size=224)("chest.dcm").shape
+        torch.Size([1, 224, 224])
+    """
+
+    def __init__(self, size: int = 224, equalize: bool = True) -> None:
+        if not isinstance(size, int) or not MIN_SIDE <= size <= 2048:
+            raise InputError(f"the image size must be a whole number from {MIN_SIDE} to 2048, got {size!r}")
+        self.size, self.equalize = size, equalize
+
+    def read(self, path: PathLike) -> tuple[np.ndarray, tuple[str, ...]]:
+        """The image as a (size, size) array, and any warnings about its file."""
+        pixels, warnings = read_radiograph(os.fspath(path), enough=2 * self.size)
+        area, pixels = pixels.size, crop_borders(pixels)
+        if min(pixels.shape) < MIN_SIDE // 2 or pixels.size < area * (1 - _BLANK_SHARE):
+            raise InputError(f"{path}: is blank")
+        bins, counts = _histogram(pixels)
+        if counts.max() > _BLANK_SHARE * pixels.size:
+            raise InputError(f"{path}: is blank")
+        if self.equalize:
+            scaled = ((counts.cumsum() - counts / 2) / pixels.size).astype(np.float32)[bins]
+        else:
+            low, high = float(pixels.min()), float(pixels.max())
+            scaled = (pixels.astype(np.float32) - low) / np.float32(high - low)
+        return np.array(Image.fromarray(scaled).resize((self.size, self.size), Image.Resampling.BILINEAR)), warnings
+
+    def __call__(self, data: PathLike) -> MetaTensor:
+        return MetaTensor(torch.from_numpy(self.read(data)[0])[None], meta={"filename_or_obj": os.fspath(data)})
+
+
+class LoadRadiographd(MapTransform):
+    """Reads a study's one or more files as (views, size, size), and adds to the study's "warnings".
+
+    The views are ordered by their content, so the order of the files changes nothing, not even rounding.
+    The other arguments are those of `LoadRadiograph`.
+
+    Example:
+        >>> LoadRadiographd("image")({"image": ["frontal.dcm", "lateral.png"]})["image"].shape
+        torch.Size([2, 224, 224])
+    """
+
+    def __init__(
+        self, keys: KeysCollection = "image", size: int = 224, equalize: bool = True, allow_missing_keys: bool = False
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
+        self.loader = LoadRadiograph(size, equalize)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        study = dict(data)
+        for key in self.key_iterator(study):
+            paths = image_paths(study[key])
+            if not paths:
+                raise InputError("the study lists no image")
+            views = sorted(((*self.loader.read(path), path) for path in paths), key=lambda view: view[0].tobytes())
+            image = torch.from_numpy(np.stack([pixels for pixels, _, _ in views]))
+            study[key] = MetaTensor(image, meta={"filename_or_obj": views[0][2], "files": [view[2] for view in views]})
+            study["warnings"] = [*study.get("warnings", ()), *(text for _, warnings, _ in views for text in warnings)]
+        return study
+
+
+def image_paths(image: PathLike | Sequence[PathLike]) -> list[str]:
+    """A study's `image`, which is one path or several, as a list."""
+    paths = [image] if isinstance(image, str | os.PathLike) else image
+    if not isinstance(paths, Sequence) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(f"a study's image must be a path or a list of paths, got {type(image).__name__}")
+    return [os.fspath(path) for path in paths]
