@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from monai_align.data.study import Study
 from monai_align.errors import InputError, describe, user_error
 from monai_align.files import PathLike
 from monai_align.inferers import ReportInferer, TagInferer
-from monai_align.networks.model_folder import ModelSpec, find_model, load_network, read_spec
+from monai_align.networks.model_folder import ModelSpec, checksums, find_model, load_network, read_spec
 from monai_align.transforms import DecodeReportd, LoadRadiographd
 from monai_align.transforms.radiograph import image_paths
 from monai_align.writers import Prediction
@@ -41,6 +42,14 @@ def inferer(spec: ModelSpec, beam_size: int | None = None) -> Inferer:
 def postprocessing(spec: ModelSpec) -> Compose:
     """From the inferer's output for one study to its prediction."""
     return Compose([DecodeReportd(spec.words, spec.tags, spec.decoding["drop_repeats"])])
+
+
+def fingerprint(model_dir: PathLike | None, beam_size: int | None = None) -> str:
+    """A short name for these weights with these settings."""
+    folder = find_model(model_dir)
+    spec = read_spec(folder)
+    parts = [spec.words, spec.tags, spec.preprocessing, vars(inferer(spec, beam_size)), checksums(folder / "model.pt")]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:

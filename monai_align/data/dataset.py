@@ -13,6 +13,7 @@ from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex
 from monai_align.errors import InputError
 from monai_align.files import PathLike
 from monai_align.text.labeler import PRESENT, UNCERTAIN, label_report, reads_poorly
+from monai_align.text.lexicon import FINDINGS
 from monai_align.text.sections import SECTIONS
 
 PURPOSES = ("training", "evaluation", "inference")
@@ -70,18 +71,27 @@ def _per_image(studies: list[Study]) -> list[Study]:
 
 
 def tag_from_report(study: Study) -> None:
-    """Set a study's tags to the findings that its report states."""
-    labels = label_report(study["report"])
-    study["tags"] = [name.lower() for name, value in labels.items() if value == PRESENT]
-    if uncertain := [name.lower() for name, value in labels.items() if value == UNCERTAIN]:
+    """Add to a study's tags the findings that its report states."""
+    labels = {name.lower(): value for name, value in label_report(study["report"]).items()}
+    stated = [name for name, value in labels.items() if value == PRESENT]
+    study["tags"] = list(dict.fromkeys([*study.get("tags", ()), *stated]))
+    doubted = [*study.pop("uncertain_tags", ()), *(name for name, value in labels.items() if value == UNCERTAIN)]
+    if uncertain := [name for name in dict.fromkeys(doubted) if name not in study["tags"]]:
         study["uncertain_tags"] = uncertain
 
 
-def _complete_tags(index: StudyIndex) -> None:
+def _complete_tags(index: StudyIndex, report_tags: bool) -> None:
     reported = [study for study in index.studies if "report" in study]
     if not any(study.get("tags") for study in index.studies):
         index.tag_origin = "from the finding labeler" if reported else "none"
         for study in reported:
+            tag_from_report(study)
+    elif report_tags and reported:
+        index.tag_origin = "given, and from the finding labeler"
+        given = sorted({tag for study in index.studies for tag in study.get("tags", ())} - {f.lower() for f in FINDINGS})
+        for study in reported:
+            if "tags" not in study:  # of its given tags nothing is known
+                study["uncertain_tags"] = given
             tag_from_report(study)
     if warning := reads_poorly([study["report"] for study in reported]):
         index.warnings.append(warning)
@@ -97,6 +107,7 @@ def read_dataset(
     images_dir: PathLike | None = None,
     reports_dir: PathLike | None = None,
     split_seed: int = 0,
+    report_tags: bool = False,
 ) -> StudyIndex:
     """Read a data set in any of the layouts of docs/data.md.
 
@@ -110,6 +121,7 @@ def read_dataset(
         images_dir: where a table's images, or the PACS export that it joins, lie if not beside it.
         reports_dir: where MIMIC-CXR's reports lie if not beside the images.
         split_seed: seeds the split by patient that is made when the data set gives none.
+        report_tags: add the findings in each report to the tags, even where the data set has tags of its own.
 
     Returns:
         An index whose `studies` and `split(name)` are MONAI data lists, and whose `dropped` says what was left out.
@@ -130,7 +142,7 @@ def read_dataset(
         verdicts = [_unfit(study, index, purpose) for study in index.studies]
         index.studies = [study for study, unfit in zip(index.studies, verdicts, strict=True) if not unfit]
         index.dropped += filter(None, verdicts)
-        _complete_tags(index)
+        _complete_tags(index, report_tags)
         index.warnings += find_leaks(index.studies)
     return index
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import shutil
 import warnings
 import zipfile
 from collections.abc import Mapping
@@ -116,6 +117,15 @@ def read_tensors(file: Path) -> dict[str, Any]:
     return content
 
 
+def checksums(file: Path) -> list[int]:
+    """The checksums that a torch file records of its tensors, which identify them without reading them."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return [member.CRC for member in archive.infolist() if "/data/" in member.filename]
+    except zipfile.BadZipFile as error:
+        raise InputError(f"{file}: damaged, or not a plain file of weights") from error
+
+
 def write_tensors(file: Path, content: Mapping[str, Any]) -> None:
     """Write a torch file atomically."""
     with atomic_file(file) as stream:
@@ -142,7 +152,9 @@ def load_network(model_dir: PathLike | None = None) -> AlignTransformer:
 
 
 def save_model(model_dir: PathLike, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
-    """Write a model folder beside `model_dir`, then swap it in."""
+    """Write a model folder beside `model_dir`, then swap it in. Other files in the old folder are kept."""
     with atomic_folder(model_dir) as draft:
+        if Path(model_dir).is_dir():
+            shutil.copytree(model_dir, draft, dirs_exist_ok=True, ignore=shutil.ignore_patterns("model.pt", "model.json"))
         write_tensors(draft / "model.pt", {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()})
         write_json(draft / "model.json", {"format_version": FORMAT_VERSION, **asdict(spec)})

@@ -1,0 +1,81 @@
+"""Where a config's studies come from."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from monai_align import distributed
+from monai_align.data import read_dataset, write_phantoms
+from monai_align.data.dataset import studies_of
+from monai_align.data.openi_archives import OPENI_URL, download_openi
+from monai_align.data.phantoms import TABLE
+from monai_align.data.study import Study, StudyIndex
+from monai_align.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+class StudySource:
+    """Reads a data set once, when it is first asked for studies.
+
+    Args:
+        dataset_dir: its folder or file.
+        phantom_dir: where phantoms are drawn if there is no `dataset_dir`. Without either, asking is an error.
+        download: first fetch Open-i's IU X-Ray into `dataset_dir`.
+        download_url: the folder on the web that holds its archives.
+        options: arguments of `read_dataset`.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: str | None,
+        phantom_dir: str | None = None,
+        download: bool = False,
+        download_url: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.dataset_dir, self.phantom_dir, self.options = dataset_dir, phantom_dir, options
+        self.download, self.download_url = download, download_url or OPENI_URL
+        self._served: dict[str, list[Study]] = {}
+
+    def _fetch(self) -> str:
+        if self.dataset_dir is not None:
+            if self.download:
+                download_openi(self.dataset_dir, self.download_url)
+            return self.dataset_dir
+        if self.download or self.phantom_dir is None:
+            raise InputError("--dataset_dir is needed: " + ("the folder to download into" if self.download else "a folder or table of studies"))
+        logger.warning("No --dataset_dir was given: training a small network on generated chest phantoms, not on real films")
+        if not (Path(self.phantom_dir) / TABLE).exists():
+            write_phantoms(self.phantom_dir)
+        return self.phantom_dir
+
+    @cached_property
+    def path(self) -> str:
+        return distributed.on_first_rank(self._fetch)
+
+    @cached_property
+    def index(self) -> StudyIndex:
+        path = self.path
+        return distributed.on_first_rank(lambda: read_dataset(path, **self.options))
+
+    def studies(self, split: str) -> list[Study]:
+        """The studies of "train", "val", "test" or "all". There is at least one."""
+        if split not in self._served:
+            self._served[split] = studies_of(self.index, split, self.path)
+        return self._served[split]
+
+    def supplied(self, studies: Sequence[Study]) -> bool:
+        """Whether these are its training studies, and not a list that was put in their place."""
+        return "train" in self._served and studies == self._served["train"]
+
+    def are_phantoms(self, studies: Sequence[Study]) -> bool:
+        return self.dataset_dir is None and self.supplied(studies)
+
+    def validation_for(self, studies: Sequence[Study]) -> list[Study]:
+        """Its validation studies, if any go with these training studies."""
+        return self.index.split("val") if self.dataset_dir is not None or self.supplied(studies) else []

@@ -1,0 +1,86 @@
+"""Files of predictions and of labels, from this or any other system."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from monai_align.data.layouts.common import LABEL_COLUMNS, label_value, resolve
+from monai_align.data.tables import read_table
+from monai_align.errors import InputError
+from monai_align.files import PathLike
+
+_ID = ["id", "study_id", "image_id"]
+COLUMNS = {
+    "id": _ID,
+    "report": ["report", "prediction", "generated", "generated_report", "hypothesis", "pred"],
+    "reference": ["reference", "reference_report", "ground_truth", "target", "gt"],
+    **{name: [name] for name in ("error", "image", "tags", "reference_tags", "uncertain_tags")},
+}
+
+
+def _structured(cell: Any, kind: type, where: str) -> Any:
+    """An object or list, as JSON Lines holds it or as JSON in a CSV cell."""
+    try:
+        value = json.loads(cell) if isinstance(cell, str) else cell
+    except json.JSONDecodeError:
+        value = [item.strip() for item in cell.split(";")] if kind is list else None
+    if not isinstance(value, kind):
+        raise InputError(f"{where} must be a JSON {'list' if kind is list else 'object'}")
+    return value
+
+
+def _prediction(row: dict[str, Any], path: Path, line: int) -> dict[str, Any]:
+    where = f"{path}: line {line}"
+    prediction = {name: cell for name, cell in row.items() if cell != ""}
+    if wrong := [name for name in ("id", "report", "reference") if not isinstance(prediction.get(name, ""), str)]:
+        raise InputError(f"{where}: the {wrong[0]} must be text")
+    for name in {"image", "reference_tags", "uncertain_tags"} & prediction.keys():
+        prediction[name] = [str(item) for item in _structured(prediction[name], list, f"{where}: {name}")]
+    if "image" in prediction:
+        prediction["image"] = [resolve(path.parent, name) for name in prediction["image"]]
+    if "tags" in prediction:
+        prediction["tags"] = _structured(prediction["tags"], dict, f"{where}: tags")
+        if not all(isinstance(p, int | float) and 0 <= p <= 1 for p in prediction["tags"].values()):
+            raise InputError(f"{where}: tags must hold probabilities from 0 to 1")
+    return prediction
+
+
+def read_predictions(path: PathLike, columns: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
+    """The rows of a JSON Lines, CSV or xlsx file. Where no row has an id, they are numbered from 1."""
+    path, columns = Path(path), columns or {}
+    if unknown := sorted(columns.keys() - COLUMNS.keys()):
+        raise InputError(f"columns: {unknown[0]!r} is not one of {', '.join(COLUMNS)}")
+    names = {**COLUMNS, **{name: [header] for name, header in columns.items()}}
+    rows = {line: _prediction(row, path, line) for line, row in read_table(path, names, [["report", "error"], *([n] for n in columns)])}
+    if not rows:
+        raise InputError(f"{path}: holds no reports")
+    if not any("id" in row for row in rows.values()):
+        return [{"id": str(number), **row} for number, row in enumerate(rows.values(), 1)]
+    first_lines: dict[str, int] = {}
+    for line, row in rows.items():
+        if "id" not in row:
+            raise InputError(f"{path}: line {line} has no id")
+        if (first := first_lines.setdefault(row["id"], line)) != line:
+            raise InputError(f"{path}: the id {row['id']!r} is repeated, on lines {first} and {line}")
+    return list(rows.values())
+
+
+def read_labels(path: PathLike) -> dict[str, dict[str, int]]:
+    """CheXpert labels by id: from a table with a column for each, or from the output of `monai-align findings`."""
+    columns = {"id": _ID, "findings": ["findings"], **{name: [name] for name in LABEL_COLUMNS}}
+    labels: dict[str, dict[str, int]] = {}
+    for line, row in read_table(Path(path), columns, [["id"], [*LABEL_COLUMNS, "findings"]]):
+        where, id = f"{path}: line {line}", str(row.pop("id", ""))
+        cells = row["findings"] if isinstance(row.get("findings"), dict) else {k: v for k, v in row.items() if k != "findings"}
+        if unknown := sorted(cells.keys() - set(LABEL_COLUMNS)):
+            raise InputError(f"{where}: {unknown[0]!r} is not one of CheXpert's labels")
+        if cells is not row.get("findings") and (missing := [name for name in LABEL_COLUMNS[1:] if name not in cells]):
+            raise InputError(f"{where}: there is no column for {missing[0]!r}")
+        if id in labels or not id:
+            raise InputError(f"{where}: " + (f"the id {id!r} is repeated" if id else "there is no id"))
+        values = {name: label_value("" if cell is None else str(cell), where) for name, cell in cells.items()}
+        labels[id] = {name: value for name, value in values.items() if value is not None}
+    return labels

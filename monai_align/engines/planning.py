@@ -1,0 +1,162 @@
+"""From the training studies and the settings to a model's description and its first weights."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import monai_align
+from monai_align import distributed
+from monai_align.data.study import Study
+from monai_align.engines.dataset import as_studies
+from monai_align.engines.run_folder import RunFolder
+from monai_align.errors import InputError, describe
+from monai_align.networks import AlignTransformer, load_network
+from monai_align.networks.model_folder import ModelSpec, read_spec
+from monai_align.pipeline import choose_device, inferer
+from monai_align.text import FINDINGS, Vocabulary, clean_target, label_report
+from monai_align.transforms import EncodeTagsd, LoadRadiograph
+
+logger = logging.getLogger(__name__)
+
+
+def _common_tags(studies: Sequence[Study], min_count: int | None) -> list[str]:
+    counts = Counter(tag for study in studies for tag in study.get("tags", ()))
+    fewest = min(20, max(1, len(studies) // 100)) if min_count is None else min_count
+    return sorted(tag for tag, count in counts.items() if count >= fewest)
+
+
+def _tag_findings(tags: Sequence[str]) -> dict[str, str]:
+    """The finding that each tag stands for, where there is one."""
+    named = {finding.lower(): finding for finding in FINDINGS} | {"cicatrix": "Lung Opacity", "device": "Support Devices"}
+    read = {tag: [finding for finding in FINDINGS if label_report(tag).get(finding) == 1] for tag in tags}
+    return {tag: named.get(tag) or read[tag][0] for tag in tags if tag in named or read[tag]}
+
+
+def _describe_data(studies: Sequence[Study]) -> dict[str, Any]:
+    digest = hashlib.sha256()
+    for study in studies:
+        digest.update(repr((study["id"], len(study["image"]), study.get("report"), study.get("tags"))).encode())
+    return {"studies": len(studies), "hash": digest.hexdigest()[:16], "monai_align": monai_align.__version__}
+
+
+def plan_model(
+    studies: Sequence[dict[str, Any]],
+    run_folder: RunFolder,
+    architecture: dict[str, Any],
+    preprocessing: dict[str, Any],
+    decoding: dict[str, Any],
+    section: str = "findings",
+    writes_reports: bool = True,
+    clean_targets: bool = True,
+    min_word_count: int = 1,
+    min_tag_count: int | None = None,
+    init_from: str | None = None,
+    fixed: bool = False,
+) -> ModelSpec:
+    """The description of the model that a run will train.
+
+    Args:
+        studies: the training studies, which alone give the vocabulary and the tags.
+        run_folder: a resumed run keeps the vocabulary and tags that it began with.
+        architecture: arguments of `AlignTransformer`, and optionally a subclass as `_target_`.
+        preprocessing: arguments of `LoadRadiograph`.
+        decoding: arguments of `ReportInferer`, and `drop_repeats`.
+        section: the part of the reports that `studies` hold.
+        writes_reports: False plans for the tag stage alone, with no vocabulary.
+        clean_targets: whether words are counted after `clean_target`'s repairs.
+        min_word_count: rarer words are treated as removed from the reports.
+        min_tag_count: rarer tags are left out. By default a hundredth of the studies, from 1 to 20.
+        init_from: a model whose architecture and preprocessing are taken over, and whose words and tags are added to.
+            One that has had the tag stage only gives just its backbone's weights.
+        fixed: take that model exactly as it is, and list the words that it lacks.
+    """
+    studies = as_studies(studies)
+    reports = (clean_target(study.get("report", ""), repair=clean_targets) for study in studies if writes_reports)
+    words, tags = Vocabulary.from_reports(reports, min_word_count).words, _common_tags(studies, min_tag_count)
+    spec = ModelSpec(architecture, words, tags, {}, preprocessing, decoding, section)
+    if init_from and (base := read_spec(init_from)).words:
+        known = base.vocabulary
+        new_words, new_tags = [w for w in words if w not in known], [tag for tag in tags if tag not in base.tags]
+        if fixed and new_words:
+            logger.warning("The model can't learn %d words that it doesn't know: %s", len(new_words), " ".join(new_words))
+        logger.info("The architecture and preprocessing are those of %s", init_from)
+        grown = replace(base, words=base.words + new_words, tags=base.tags + new_tags, decoding=decoding, section=section)
+        spec = base if fixed else grown
+    if not spec.tags:
+        raise InputError("the training studies have no reports and no tags that are common enough; see `monai-align inspect`")
+    if writes_reports and any("report" in study for study in studies) and not spec.words:
+        raise InputError("no word of the training reports is left after cleaning; see `monai-align inspect`")
+    try:
+        LoadRadiograph(**spec.preprocessing), inferer(spec)
+    except TypeError as error:
+        raise InputError(f"preprocessing or decoding: {describe(error)}") from error
+    return run_folder.agree(replace(spec, tag_findings=_tag_findings(spec.tags), trained_on=_describe_data(studies)))
+
+
+def _grow_from(network: AlignTransformer, base: AlignTransformer) -> None:
+    """Copy every weight. New words and tags come after the old ones, so their rows keep their random start."""
+    target = network.state_dict()
+    for name, tensor in base.state_dict().items():
+        target[name][tuple(map(slice, tensor.shape))] = tensor
+
+
+def _take_backbone(network: AlignTransformer, model_dir: str) -> None:
+    theirs, ours = load_network(model_dir).backbone, network.backbone
+    try:
+        ours.load_state_dict({name: t for name, t in theirs.state_dict().items() if name in ours.state_dict()})
+    except RuntimeError as error:
+        raise InputError(
+            f"{model_dir}: its backbone is {theirs.name} to stage {theirs.stage}, and can't start {ours.name} to stage {ours.stage}"
+        ) from error
+
+
+@torch.no_grad()
+def initial_network(
+    spec: ModelSpec,
+    studies: Sequence[dict[str, Any]],
+    run_folder: RunFolder,
+    device: torch.device | str,
+    seed: int = 0,
+    init_from: str | None = None,
+    pretrained: bool = True,
+    backbone_weights: str | None = None,
+) -> AlignTransformer:
+    """The network as training finds it.
+
+    Args:
+        spec: from `plan_model`.
+        studies: the training studies. Each tag's bias starts at its frequency among them.
+        run_folder: if it has a checkpoint, that will supply every weight, and nothing is loaded here.
+        device: where to put it.
+        seed: for the random weights.
+        init_from: as in `plan_model`.
+        pretrained: start the backbone from timm's published weights.
+        backbone_weights: or from this state dict file, or from the backbone of this model folder.
+    """
+    device = choose_device(device)
+    torch.manual_seed(seed)
+    try:
+        network = spec.build()
+    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"architecture: {describe(error)}") from error
+    encode = EncodeTagsd(spec.tags)
+    positives = sum(((encode(study)["tag_targets"] == 1).float() for study in as_studies(studies)), torch.zeros(()))
+    network.tag_head.classifier.bias.copy_(((positives + 1) / (len(studies) + 2)).logit())
+    if run_folder.has_checkpoint():
+        pass
+    elif init_from and read_spec(init_from).words:
+        _grow_from(network, load_network(init_from))
+    elif source := init_from or (backbone_weights and Path(backbone_weights).is_dir() and backbone_weights):
+        _take_backbone(network, source)
+    elif backbone_weights or pretrained:
+        # Rank 0 alone downloads; the trainer hands its weights to the others.
+        distributed.on_first_rank(lambda: network.backbone.load_pretrained(backbone_weights))
+    return network.to(device)

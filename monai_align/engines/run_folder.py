@@ -1,0 +1,91 @@
+"""The output folder of a training run: whose it is, and where its checkpoints lie."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from monai_align import distributed
+from monai_align.errors import InputError
+from monai_align.files import PathLike, read_json, write_json
+from monai_align.networks.model_folder import ModelSpec
+
+FORMAT_VERSION = 1
+STAGES = ("tag", "report")
+
+
+class RunFolder:
+    """Guards a run's folder, so that no other run is overwritten and none is resumed under other settings.
+
+    Args:
+        path: the folder. Nothing is written before `open`.
+        resume: go on with the run that it holds, if any.
+        settings: those that a resumed run must share, besides the model's description.
+    """
+
+    def __init__(self, path: PathLike, resume: bool = False, settings: dict[str, Any] | None = None) -> None:
+        self.path, self.resume = Path(path), resume
+        self.settings = {**(settings or {}), "processes": distributed.world_size()}
+        self.model_dir, self._record = self.path / "model", self.path / "run.json"
+        self._lock = FileLock(self.path / ".lock", timeout=0)
+
+    def checkpoint(self, stage: str, kind: str) -> Path:
+        """The "best" weights or the "last" whole state of a stage."""
+        return self.path / "checkpoints" / f"{stage}_{kind}.pt"
+
+    def has_checkpoint(self) -> bool:
+        return any(self.checkpoint(stage, "last").exists() for stage in STAGES)
+
+    def _refuse_foreign(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path}: is a file, where a folder for the run is needed")
+        if self.has_checkpoint() and not self.resume:
+            raise InputError(f"{self.path}: holds another run; go on with it by --resume true, or choose a new --output_dir")
+        if not self.has_checkpoint() and self.model_dir.exists() and any(self.model_dir.iterdir()):
+            raise InputError(f"{self.path}: holds a model and no checkpoint to resume; choose a new --output_dir")
+
+    def agree(self, spec: ModelSpec) -> ModelSpec:
+        """`spec` for a new run. For a resumed one the recorded description, if the two agree."""
+        self._refuse_foreign()
+        if not self.has_checkpoint():
+            return spec
+        record = read_json(self._record)
+        try:
+            if record["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self._record}: written by a newer monai_align; upgrade to resume it")
+            began, settings = ModelSpec(**record["model"]), dict(record["settings"])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{self._record}: damaged, so the run can't be resumed") from error
+        if began.trained_on["hash"] != spec.trained_on["hash"] or bool(began.words) != bool(spec.words):
+            raise InputError(f"{self.path}: holds another run, on other studies or stages; choose a new --output_dir")
+        then = {**began.architecture, **began.preprocessing, "section": began.section, **settings}
+        now = {**spec.architecture, **spec.preprocessing, "section": spec.section, **self.settings}
+        for name in then:
+            if then[name] != now.get(name):
+                raise InputError(f"{self.path}: its run has {name} {then[name]!r}, and can't resume with {now.get(name)!r}")
+        return replace(began, decoding=spec.decoding)
+
+    def _claim(self, spec: ModelSpec) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.path}: another process is training in it") from None
+        self._refuse_foreign()
+        for leftover in [*self.path.glob(".*.part"), *self.path.glob("checkpoints/.*.part")]:  # of a killed process
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        if not self.has_checkpoint():
+            for stage in STAGES:
+                self.checkpoint(stage, "best").unlink(missing_ok=True)
+            write_json(self._record, {"format_version": FORMAT_VERSION, "model": asdict(spec), "settings": self.settings})
+
+    def open(self, spec: ModelSpec) -> None:
+        """Take the folder for this process, and record what is trained in it."""
+        distributed.on_first_rank(lambda: self._claim(spec))
+
+    def close(self) -> None:
+        self._lock.release()

@@ -1,0 +1,1 @@
+def write_score_page(*a): raise NotImplementedError
