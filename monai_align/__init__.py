@@ -2,7 +2,7 @@
 
 Example:
     >>> import monai_align
-    >>> model = monai_align.load("runs/iu/model")
+    >>> model = monai_align.load()
     >>> model(["frontal.dcm", "lateral.dcm"])["report"]
 """
 
@@ -22,18 +22,23 @@ __all__ = ["InputError", "load"]
 
 
 def load(
-    model_dir: str | os.PathLike[str] | None = None, *, device: str | None = None, beam_size: int | None = None
+    model_dir: str | os.PathLike[str] | None = None,
+    *,
+    device: str | None = None,
+    beam_size: int | None = None,
+    threshold: float | None = None,
 ) -> Pipeline:
     """Open a model folder and return a callable that turns the image files of one study into a prediction.
 
     Args:
         model_dir: a model folder, or the run or bundle that holds one. Defaults to the installed bundle's.
         device: a torch device name. Defaults to the GPU where there is one.
-        beam_size: width of the beam search. Defaults to the model's own.
+        beam_size: decode by a beam search of this width, and not in the model's own way.
+        threshold: the probability from which a finding is stated. Lower finds more and raises more false alarms.
     """
     from monai_align.pipeline import Pipeline
 
-    return Pipeline(model_dir, device=device, beam_size=beam_size)
+    return Pipeline(model_dir, device=device, beam_size=beam_size, threshold=threshold)
 
 
 # MONAI finds a short `_target_` among loaded modules. Once it is loaded itself, torch is paid for, and a config's

@@ -25,12 +25,16 @@ def world_size() -> int:
 
 def place_on_node() -> tuple[int, int]:
     """This process's number among those on its machine, and how many those are."""
-    return int(os.environ.get("LOCAL_RANK", rank())) % world_size(), min(int(os.environ.get("LOCAL_WORLD_SIZE", world_size())), world_size())
+    return int(os.environ.get("LOCAL_RANK", rank())) % world_size(), min(
+        int(os.environ.get("LOCAL_WORLD_SIZE", world_size())), world_size()
+    )
 
 
 def local_device() -> torch.device:
     """The GPU that torchrun gives this process, or the CPU."""
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+    return (
+        torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+    )
 
 
 def start(device: torch.device | str) -> None:

@@ -16,6 +16,7 @@ from typing import IO, Any
 from monai_align.errors import InputError, describe
 
 PathLike = str | os.PathLike[str]
+_OUR_MARKS = {"html": b'name="generator" content="monai_align', "sr": b"monai_align"}
 
 
 def read_text(path: PathLike) -> str:
@@ -81,7 +82,7 @@ def atomic_file(path: PathLike, durable: bool = True) -> Iterator[IO[bytes]]:
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_file(path) as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def write_json(path: PathLike, content: Any) -> None:
@@ -109,3 +110,20 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def refuse_existing(*paths: PathLike) -> None:
+    """Raise for the first of the paths that exists."""
+    if taken := [path for path in paths if os.path.lexists(path)]:
+        raise InputError(f"{taken[0]}: already exists; choose another name")
+
+
+def refuse_foreign(path: PathLike | None, kind: str) -> None:
+    """Raise unless `path` is free or holds an earlier "html" page or "sr" of ours, so that a slip costs no film."""
+    if path is None or not os.path.lexists(path):
+        return
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            if _OUR_MARKS[kind] in file.read(4096):
+                return
+    raise InputError(f"{path}: already exists, and is not an earlier --{kind} output; choose another name")

@@ -18,7 +18,9 @@ from monai_align.errors import InputError, describe, user_error
 from monai_align.files import PathLike
 from monai_align.inferers import ReportInferer, TagInferer
 from monai_align.networks.model_folder import ModelSpec, checksums, find_model, load_network, read_spec
+from monai_align.text.tag_roles import leading_tags
 from monai_align.transforms import DecodeReportd, LoadRadiographd
+from monai_align.transforms.heat_maps import Explanation, HeatMapd
 from monai_align.transforms.radiograph import image_paths
 from monai_align.writers import Prediction
 
@@ -32,23 +34,43 @@ def preprocessing(spec: ModelSpec) -> Compose:
     return Compose([LoadRadiographd("image", **spec.preprocessing)])
 
 
-def inferer(spec: ModelSpec, beam_size: int | None = None) -> Inferer:
-    """From image tensors to token ids and tag probabilities, with the model's own settings."""
+def inferer(
+    spec: ModelSpec, beam_size: int | None = None, threshold: float | None = None, heat_maps: bool = False
+) -> Inferer:
+    """From image tensors to token ids and tag probabilities. `monai_align.load` describes the options."""
     settings = {name: value for name, value in spec.decoding.items() if name != "drop_repeats"}
-    writer = ReportInferer(**{**settings, **({} if beam_size is None else {"beam_size": beam_size})})
+    if beam_size is not None:
+        settings |= {"beam_size": beam_size, "samples": 0}
+    if threshold is not None:
+        if not isinstance(threshold, int | float) or not 0 < threshold < 1:
+            raise InputError(f"the threshold must be a probability between 0 and 1, got {threshold!r}")
+        if not spec.architecture.get("tag_states"):
+            raise InputError("the threshold can't change this model's reports, as it was trained without tag_states")
+        settings["thresholds"] = {spec.tags.index(tag): threshold for tag in leading_tags(spec.tag_findings)}
+    writer = ReportInferer(**settings, heat_maps=heat_maps)
     return writer if spec.words else TagInferer()
 
 
 def postprocessing(spec: ModelSpec) -> Compose:
     """From the inferer's output for one study to its prediction."""
-    return Compose([DecodeReportd(spec.words, spec.tags, spec.decoding["drop_repeats"])])
+    follow_tags = bool(spec.architecture.get("tag_states"))
+    decode = DecodeReportd(spec.words, spec.tags, spec.decoding["drop_repeats"], spec.tag_findings, follow_tags)
+    return Compose([decode, HeatMapd(spec.tag_findings)])
 
 
-def fingerprint(model_dir: PathLike | None, beam_size: int | None = None) -> str:
+def fingerprint(model_dir: PathLike | None, beam_size: int | None = None, threshold: float | None = None) -> str:
     """A short name for these weights with these settings."""
     folder = find_model(model_dir)
     spec = read_spec(folder)
-    parts = [spec.words, spec.tags, spec.preprocessing, vars(inferer(spec, beam_size)), checksums(folder / "model.pt")]
+    parts = [
+        spec.words,
+        spec.tags,
+        spec.preprocessing,
+        spec.decoding,
+        beam_size,
+        threshold,
+        checksums(folder / "model.pt"),
+    ]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
@@ -70,6 +92,8 @@ class StudyDataset(Dataset):
 
     def _transform(self, index: int) -> dict[str, Any]:
         study = self.data[index]
+        if "unusable" in study:
+            return {"error": study["unusable"], "study": study}
         try:
             return {**self._load(study), "study": study}
         except (InputError, RuntimeError) as error:
@@ -82,7 +106,9 @@ def collate_studies(items: Sequence[dict[str, Any]]) -> Batch:
     """Pad with zeros at the end. MONAI's own collation pads on both sides, and mixes up samples that hold lists."""
     loaded = [item for item in items if "error" not in item]
     batch: Batch = {
-        "studies": [{**item["study"], **{key: item[key] for key in ("error", "warnings") if key in item}} for item in items]
+        "studies": [
+            {**item["study"], **{key: item[key] for key in ("error", "warnings") if key in item}} for item in items
+        ]
     }
     for key in ("image", "tokens", "tag_targets"):
         if loaded and key in loaded[0]:
@@ -105,19 +131,28 @@ def predict(
             row = dict(zip(output, next(rows), strict=True))
             result = finish({"pred": row, "warnings": study.get("warnings", ())})["result"]
         known = {name: study[key] for key, name in _KNOWN.items() if key in study}
-        predictions.append({"id": study["id"], **result, **known, "image": image_paths(study["image"])})
+        predictions.append(
+            {"id": study["id"], **result, **known, "image": list(map(os.path.abspath, image_paths(study["image"])))}
+        )
     return predictions
 
 
 class Pipeline:
     """A model folder, ready to write reports. `monai_align.load` makes one."""
 
-    def __init__(self, model_dir: PathLike | None = None, device: str | None = None, beam_size: int | None = None) -> None:
+    def __init__(
+        self,
+        model_dir: PathLike | None = None,
+        device: str | None = None,
+        beam_size: int | None = None,
+        threshold: float | None = None,
+    ) -> None:
         self.model_dir = find_model(model_dir)
         self.device = choose_device(device)
         self.spec = read_spec(self.model_dir)
         self.network = load_network(self.model_dir).to(self.device)
-        self._steps = preprocessing(self.spec), inferer(self.spec, beam_size), postprocessing(self.spec)
+        self._steps = preprocessing(self.spec), inferer(self.spec, beam_size, threshold), postprocessing(self.spec)
+        self.name = fingerprint(self.model_dir, beam_size, threshold)
 
     def stream(self, studies: Sequence[Study], batch_size: int = 16) -> Iterator[Prediction]:
         """The prediction of each study, in order. A study that can't be read has "error" in place of "report"."""
@@ -136,3 +171,22 @@ class Pipeline:
         if "error" in prediction:
             raise InputError(prediction["error"])
         return prediction
+
+    @torch.no_grad()
+    def explain(self, study: PathLike | Sequence[PathLike] | Prediction, method: str = "class") -> Explanation:
+        """A study's prediction with each tag's heat map.
+
+        Args:
+            study: its image files, or a prediction that has been made already.
+            method: "class" for the tag head's activation maps, or "attention" for AHA's.
+        """
+        prediction = study if isinstance(study, dict) else self(study)
+        if "error" in prediction:
+            raise InputError(prediction["error"])
+        views = torch.cat([self._steps[0]({"image": file})["image"].as_tensor() for file in prediction["image"]])
+        maps, _ = self.network.feature_maps(views[None].to(self.device))
+        try:
+            grids = self.network.heat_maps(maps, method)[0].cpu().numpy()
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        return Explanation._of(prediction, prediction["image"], grids, self.spec.tag_findings)

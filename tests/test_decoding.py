@@ -57,7 +57,9 @@ def test_cached_steps_equal_recomputation_while_beams_swap_and_studies_leave():
 @torch.no_grad()
 def test_a_beam_that_holds_everything_equals_exhaustive_search(seed, penalty, shortest):
     mgt, grains = decoder(seed), torch.randn(3, 3, 4, 16) * 3
-    found, truncated = beam_search(mgt, grains, None, 4 * 3**4, max_length=4, min_length=shortest, length_penalty=penalty)
+    found, truncated = beam_search(
+        mgt, grains, None, 4 * 3**4, max_length=4, min_length=shortest, length_penalty=penalty
+    )
 
     def score(report, grain):
         tokens = torch.tensor([BOS, *report, EOS])
@@ -125,6 +127,8 @@ def test_frozen_stages_keep_weights_and_batch_statistics(stages):
     before = {name: tensor.clone() for name, tensor in net.backbone.body.state_dict().items()}
     net.train()(torch.rand(2, 2, 64, 64)).sum().backward()
     torch.optim.SGD(net.parameters(), lr=1).step()
-    moved = {name.split(".")[0] for name, t in net.backbone.body.state_dict().items() if not torch.equal(t, before[name])}
+    moved = {
+        name.split(".")[0] for name, t in net.backbone.body.state_dict().items() if not torch.equal(t, before[name])
+    }
     everything = {"conv1", "bn1", "layer1", "layer2", "layer3", "layer4"}
     assert moved == {0: everything, 2: {"layer3", "layer4"}, 4: set()}[stages]

@@ -109,7 +109,11 @@ def test_aea():
 
 
 def test_aea_without_gates_is_plain_attention():
-    module, h, grains = scrambled(AdaptiveExploitingAttention(D, HEADS, 1, gated=False)), rand(1, 5, D), rand(1, 1, 4, D)
+    module, h, grains = (
+        scrambled(AdaptiveExploitingAttention(D, HEADS, 1, gated=False)),
+        rand(1, 5, D),
+        rand(1, 1, 4, D),
+    )
     torch.testing.assert_close(module(h, grains)[0], mha(module.attention, h[0], grains[0, 0]))
 
 
@@ -126,7 +130,9 @@ def test_mcln(index):
 
 def test_mcln_starts_as_layer_norm():
     x = torch.randn(2, 5, D)
-    torch.testing.assert_close(MemoryConditionedLayerNorm(D, 9, count=2)(x, torch.randn(2, 5, 9), 1), nn.LayerNorm(D)(x))
+    torch.testing.assert_close(
+        MemoryConditionedLayerNorm(D, 9, count=2)(x, torch.randn(2, 5, 9), 1), nn.LayerNorm(D)(x)
+    )
 
 
 def test_mgt():

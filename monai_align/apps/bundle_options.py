@@ -33,7 +33,18 @@ _FLAGS = "resume download amp compile pretrained augment clean_targets report_ta
 _WHOLE = dict.fromkeys(["max_epochs", "tag_epochs", "patience", "num_workers", "seed", "split_seed"], 0)
 _WHOLE |= dict.fromkeys(["frozen_stages", "report_frozen_stages"], 0)
 _WHOLE |= dict.fromkeys(["batch_size", "val_interval", "min_word_count"], 1)
-_REAL = dict.fromkeys(["learning_rate", "tag_learning_rate", "lr_decay", "checkpoint_minutes", "view_dropout"], 0)
+_REAL = dict.fromkeys(
+    [
+        "learning_rate",
+        "tag_learning_rate",
+        "lr_decay",
+        "checkpoint_minutes",
+        "view_dropout",
+        "state_dropout",
+        "false_alarms",
+    ],
+    0,
+)
 _WORDS = {"true": True, "false": False, "null": None}
 _TRACKING = ("tracking_uri", "experiment_name", "run_name", "save_execute_config")  # added by MONAI's --tracking
 
@@ -110,13 +121,13 @@ def check_options(config_name: str) -> None:
     """Repair what fire misread, refuse unknown and ill-typed options, and report a user's mistake in one line.
 
     Args:
-        config_name: the installed config whose ids are the known options. Any id that the config refers to is known too.
+        config_name: the installed config whose ids are the known options. So is any id that the config refers to.
     """
     if _from_command_line():
         sys.excepthook = _report_briefly
     if not (workflow := _workflow()):
         return
-    config = workflow.parser.config
+    config: Any = workflow.parser.config
     config.update({name: _with_json_words(value) for name, value in config.items() if name != "_meta_"})
     config.update(_paths_as_typed(config) if _from_command_line() else {})
     known, text = read_json(packaged_bundle() / "configs" / config_name), json.dumps(config, default=str)
@@ -127,7 +138,9 @@ def check_options(config_name: str) -> None:
         unread = name not in (*known, *_TRACKING) and not re.search(rf"[@%]{re.escape(name)}\b", text)
         if unread and not isinstance(value, dict | list):
             close = get_close_matches(name, known, n=1)
-            raise InputError(f"--{name} is not an option of {config_name}" + (f"; did you mean --{close[0]}?" if close else ""))
+            raise InputError(
+                f"--{name} is not an option of {config_name}" + (f"; did you mean --{close[0]}?" if close else "")
+            )
     workflow.parser.parse(reset=True)
 
 

@@ -48,8 +48,13 @@ class StudySource:
                 download_openi(self.dataset_dir, self.download_url)
             return self.dataset_dir
         if self.download or self.phantom_dir is None:
-            raise InputError("--dataset_dir is needed: " + ("the folder to download into" if self.download else "a folder or table of studies"))
-        logger.warning("No --dataset_dir was given: training a small network on generated chest phantoms, not on real films")
+            raise InputError(
+                "--dataset_dir is needed: "
+                + ("the folder to download into" if self.download else "a folder or table of studies")
+            )
+        logger.warning(
+            "No --dataset_dir was given: training a small network on generated chest phantoms, not on real films"
+        )
         if not (Path(self.phantom_dir) / TABLE).exists():
             write_phantoms(self.phantom_dir)
         return self.phantom_dir

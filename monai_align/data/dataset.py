@@ -88,7 +88,9 @@ def _complete_tags(index: StudyIndex, report_tags: bool) -> None:
             tag_from_report(study)
     elif report_tags and reported:
         index.tag_origin = "given, and from the finding labeler"
-        given = sorted({tag for study in index.studies for tag in study.get("tags", ())} - {f.lower() for f in FINDINGS})
+        given = sorted(
+            {tag for study in index.studies for tag in study.get("tags", ())} - {f.lower() for f in FINDINGS}
+        )
         for study in reported:
             if "tags" not in study:  # of its given tags nothing is known
                 study["uncertain_tags"] = given
@@ -131,7 +133,9 @@ def read_dataset(
             raise InputError(f"{name} must be one of {', '.join(allowed)}, got {value!r}")
     if not os.fspath(path) or not Path(path).exists():
         raise InputError(f"{os.fspath(path) or repr('')}: no such folder or file")
-    index = read_layout(Path(path).absolute(), ReadOptions(section, columns or {}, _folder(images_dir), _folder(reports_dir)))
+    index = read_layout(
+        Path(path).absolute(), ReadOptions(section, columns or {}, _folder(images_dir), _folder(reports_dir))
+    )
     index.section = section
     if repeated := [id for id, count in Counter(study["id"] for study in index.studies).items() if count > 1]:
         raise InputError(f"{path}: {len(repeated)} study id(s) stand more than once, such as {repeated[0]!r}")

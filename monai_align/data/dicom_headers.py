@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,13 @@ _CHEST = re.compile(r"CHEST|THORA(?!CIC.?SPINE|COL)|TORA|LUNG|PULM|POUMON|HEART|
 def is_dicom(start: bytes) -> bool:
     """Whether a file that starts with these 132 bytes is DICOM, with its preamble or without."""
     return start[128:132] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+
+
+def starts_as_dicom(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return is_dicom(file.read(132))
 
 
 def modality(header: Dataset) -> str:

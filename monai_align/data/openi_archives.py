@@ -44,7 +44,9 @@ def download_openi(folder: PathLike, url: str = OPENI_URL) -> None:
                     raise ValueError(f"the connection ended after {file.tell()} of {size} bytes")
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = describe(error.__cause__ or error)
-            raise InputError(f"{source}: download failed ({cause}); run again, or save it in {folder} yourself") from error
+            raise InputError(
+                f"{source}: download failed ({cause}); run again, or save it in {folder} yourself"
+            ) from error
 
 
 def archive_members(archive: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
@@ -54,7 +56,9 @@ def archive_members(archive: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
             for member in tar:
                 name = PurePosixPath(member.name.replace("\\", "/"))
                 if name.is_absolute() or ".." in name.parts or member.issym() or member.islnk():
-                    raise InputError(f"{archive}: refused, as its member {member.name!r} is a link or points outside it")
+                    raise InputError(
+                        f"{archive}: refused, as its member {member.name!r} is a link or points outside it"
+                    )
                 if member.size > _LARGEST_MEMBER:
                     raise InputError(f"{archive}: refused, as its member {member.name!r} is over 256 MB")
                 if name.suffix == suffix and not name.name.startswith(".") and (file := tar.extractfile(member)):

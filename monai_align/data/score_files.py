@@ -37,6 +37,8 @@ def _prediction(row: dict[str, Any], path: Path, line: int) -> dict[str, Any]:
     prediction = {name: cell for name, cell in row.items() if cell != ""}
     if wrong := [name for name in ("id", "report", "reference") if not isinstance(prediction.get(name, ""), str)]:
         raise InputError(f"{where}: the {wrong[0]} must be text")
+    if isinstance(image := prediction.get("image"), str) and not image.startswith("["):
+        prediction["image"] = [name.strip() for name in image.split(";")]
     for name in {"image", "reference_tags", "uncertain_tags"} & prediction.keys():
         prediction[name] = [str(item) for item in _structured(prediction[name], list, f"{where}: {name}")]
     if "image" in prediction:
@@ -48,13 +50,22 @@ def _prediction(row: dict[str, Any], path: Path, line: int) -> dict[str, Any]:
     return prediction
 
 
-def read_predictions(path: PathLike, columns: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
-    """The rows of a JSON Lines, CSV or xlsx file. Where no row has an id, they are numbered from 1."""
+def read_predictions(
+    path: PathLike, columns: Mapping[str, str] | None = None, reports_only: bool = False
+) -> list[dict[str, Any]]:
+    """The rows of a JSON Lines, CSV or xlsx file. Where no row has an id, they are numbered from 1.
+
+    With `reports_only`, any table of reports will do: its other columns are not read, and ids may repeat.
+    """
     path, columns = Path(path), columns or {}
     if unknown := sorted(columns.keys() - COLUMNS.keys()):
         raise InputError(f"columns: {unknown[0]!r} is not one of {', '.join(COLUMNS)}")
-    names = {**COLUMNS, **{name: [header] for name, header in columns.items()}}
-    rows = {line: _prediction(row, path, line) for line, row in read_table(path, names, [["report", "error"], *([n] for n in columns)])}
+    wanted = {name: COLUMNS[name] for name in ("id", "report", "error")} if reports_only else COLUMNS
+    names = {**wanted, **{name: [header] for name, header in columns.items()}}
+    rows = {
+        line: _prediction(row, path, line)
+        for line, row in read_table(path, names, [["report", "error"], *([n] for n in columns)])
+    }
     if not rows:
         raise InputError(f"{path}: holds no reports")
     if not any("id" in row for row in rows.values()):
@@ -63,7 +74,7 @@ def read_predictions(path: PathLike, columns: Mapping[str, str] | None = None) -
     for line, row in rows.items():
         if "id" not in row:
             raise InputError(f"{path}: line {line} has no id")
-        if (first := first_lines.setdefault(row["id"], line)) != line:
+        if (first := first_lines.setdefault(row["id"], line)) != line and not reports_only:
             raise InputError(f"{path}: the id {row['id']!r} is repeated, on lines {first} and {line}")
     return list(rows.values())
 
@@ -74,7 +85,11 @@ def read_labels(path: PathLike) -> dict[str, dict[str, int]]:
     labels: dict[str, dict[str, int]] = {}
     for line, row in read_table(Path(path), columns, [["id"], [*LABEL_COLUMNS, "findings"]]):
         where, id = f"{path}: line {line}", str(row.pop("id", ""))
-        cells = row["findings"] if isinstance(row.get("findings"), dict) else {k: v for k, v in row.items() if k != "findings"}
+        cells = (
+            row["findings"]
+            if isinstance(row.get("findings"), dict)
+            else {k: v for k, v in row.items() if k != "findings"}
+        )
         if unknown := sorted(cells.keys() - set(LABEL_COLUMNS)):
             raise InputError(f"{where}: {unknown[0]!r} is not one of CheXpert's labels")
         if cells is not row.get("findings") and (missing := [name for name in LABEL_COLUMNS[1:] if name not in cells]):

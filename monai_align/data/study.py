@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,6 +19,12 @@ Study = dict[str, Any]
 def make_study(id: str, image: list[str], **known: Any) -> Study:
     """A study with only those of the optional keys that have a value. An empty list of tags is one."""
     return {"id": id, "image": image, **{key: value for key, value in known.items() if value not in (None, "")}}
+
+
+def study_mark(study: Study) -> str:
+    """A short hash of a study's patient and report, by which a model knows its training studies in another layout."""
+    letters = re.sub(r"[\W_]+", "", study.get("report", "").lower())
+    return hashlib.sha256(f"{study.get('patient_id') or study['id']}:{letters}".encode()).hexdigest()[:12]
 
 
 class Dropped(NamedTuple):

@@ -19,11 +19,15 @@ def summarize(index: StudyIndex) -> dict[str, Any]:
         "section": index.section,
         "studies": len(index.studies),
         "split_origin": index.split_origin,
-        "splits": {name: {"studies": len(s), "views": sum(len(study["image"]) for study in s)} for name, s in splits.items()},
+        "splits": {
+            name: {"studies": len(s), "views": sum(len(study["image"]) for study in s)} for name, s in splits.items()
+        },
         "tag_origin": index.tag_origin,
         "tags": dict(Counter(tag for study in index.studies for tag in study.get("tags", ())).most_common()),
         "untagged": sum("tags" not in study for study in index.studies),
-        "report_words": {name: lengths[round(q * (len(lengths) - 1))] for name, q in shares.items()} if lengths else None,
+        "report_words": {name: lengths[round(q * (len(lengths) - 1))] for name, q in shares.items()}
+        if lengths
+        else None,
         "passed_over": dict(index.passed_over),
         "dropped": [{"id": dropped.id, "cause": dropped.cause, "reason": dropped.reason} for dropped in index.dropped],
         "warnings": index.warnings,
@@ -40,7 +44,9 @@ def format_summary(summary: dict[str, Any], most: int | None = None) -> str:
         lines.append("Reports: none")
     if tags := [f"{tag} {count}" for tag, count in summary["tags"].items()]:
         more = [f"and {len(tags) - 20} rarer"] if len(tags) > 20 else []
-        lines.append(f"Tags ({summary['tag_origin']}; {summary['untagged']} studies untagged): " + "; ".join(tags[:20] + more))
+        lines.append(
+            f"Tags ({summary['tag_origin']}; {summary['untagged']} studies untagged): " + "; ".join(tags[:20] + more)
+        )
     if summary["passed_over"]:
         lines.append("Files passed over: " + "; ".join(f"{kind} {n}" for kind, n in summary["passed_over"].items()))
     lines.append(f"Dropped: {len(summary['dropped'])}")

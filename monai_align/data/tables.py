@@ -123,7 +123,9 @@ def _grid_records(path: Path, columns: Columns, required: Sequence[Sequence[str]
         if cells == header or not any(map(str.strip, cells)):
             continue
         if path.suffix.lower() != ".xlsx" and any(map(str.strip, cells[width:])):
-            raise InputError(f"{path}: line {line} has more cells than the header; put text that holds the separator in quotes")
+            raise InputError(
+                f"{path}: line {line} has more cells than the header; put text that holds the separator in quotes"
+            )
         yield line, {name: cells[i].strip() if i < len(cells) else "" for name, (i,) in places.items()}
 
 

@@ -83,7 +83,8 @@ class TrainingDataset(StudyDataset):
         self.augmentation = None if augmentation is None else Compose([augmentation])
         self._images = None if cache_dir is None else ArrayCache(cache_dir, repr(sorted(vars(self.reader).items())))
         self._features: ArrayCache | None = None
-        self.view_dropout, self._random, self._checked = view_dropout, np.random.default_rng(0), False
+        self.view_dropout, self._checked = view_dropout, False
+        self._random: np.random.Generator | None = None
 
     def _image(self, path: str) -> np.ndarray:
         if self._images is None or (image := self._images.get(path)) is None:
@@ -99,20 +100,29 @@ class TrainingDataset(StudyDataset):
             return error
         return None
 
-    def _chunks(self, name: str, function: Callable[[str], Any], wanted: Callable[[str], bool]) -> Iterable[tuple[list[str], list]]:
+    def _chunks(
+        self, name: str, function: Callable[[str], Any], wanted: Callable[[str], bool]
+    ) -> Iterable[tuple[list[str], list]]:
         """This process's share of the images, in the same chunks on every run, with `function` of each."""
         paths = list(dict.fromkeys(path for study in self.data for path in study["image"]))
         place, places = distributed.place_on_node()  # every machine fills a whole cache, as it may have its own disk
-        chunks = [list(range(i, min(i + _CHUNK, len(paths)))) for i in range(place * _CHUNK, len(paths), places * _CHUNK)]
+        chunks = [
+            list(range(i, min(i + _CHUNK, len(paths)))) for i in range(place * _CHUNK, len(paths), places * _CHUNK)
+        ]
         chunks = [chunk for chunk in chunks if any(wanted(paths[i]) for i in chunk)]
         loader = DataLoader(
-            Dataset(paths, function), batch_sampler=chunks, collate_fn=list, num_workers=self.num_workers, generator=torch.Generator()
+            Dataset(paths, function),
+            batch_sampler=chunks,
+            collate_fn=list,
+            num_workers=self.num_workers,
+            generator=torch.Generator(),
         )
         bar = tqdm(loader, desc=name, leave=False, disable=True if distributed.rank() else None)
         return (([paths[i] for i in chunk], results) for chunk, results in zip(chunks, bar, strict=True))
 
     def _drop_unreadable(self) -> None:
-        self.data, faults = as_studies(self.data), {}
+        self.data = as_studies(self.data)
+        faults: dict[str, str] = {}
         for paths, errors in self._chunks("Reading images", self._fault, lambda _: True):
             if full_disk := next((error for error in errors if isinstance(error, OSError)), None):
                 raise full_disk
@@ -150,16 +160,17 @@ class TrainingDataset(StudyDataset):
         return features
 
     def _load(self, study: Study) -> dict[str, Any]:
-        paths = study["image"]
-        if self._random.random() < self.view_dropout:
-            paths = [paths[self._random.integers(len(paths))]]
+        paths, random = study["image"], self._random
+        if random and random.random() < self.view_dropout:
+            paths = [paths[random.integers(len(paths))]]
         image = torch.from_numpy(np.stack([self._view(path) for path in paths]))
         if self._features is None:
-            image = image.float() if self.augmentation is None else self.augmentation(image.float())
+            image = self.augmentation(image.float()) if self.augmentation is not None and random else image.float()
         return {**self.transform(study), "image": image}
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, tuple):  # from `TrainingBatches`
+        self._random = None
+        if isinstance(index, tuple):  # from `TrainingBatches`; a study asked for by number alone is served as it is
             index, seed = index
             self._random = np.random.default_rng(seed)
             if self.augmentation is not None:

@@ -38,7 +38,15 @@ class ReportEvaluator(SupervisedEvaluator):
         **kwargs: Any,
     ) -> None:
         device = choose_device(device)
-        super().__init__(device, val_data_loader, network, inferer=inferer, amp=amp and device.type == "cuda", decollate=False, **kwargs)
+        super().__init__(
+            device,
+            val_data_loader,
+            network,
+            inferer=inferer,
+            amp=amp and device.type == "cuda",
+            decollate=False,
+            **kwargs,
+        )
         self.finish = postprocessing
 
     def _iteration(self, engine: SupervisedEvaluator, batchdata: dict[str, Any]) -> Any:

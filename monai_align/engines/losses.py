@@ -20,7 +20,9 @@ class TagLoss(nn.Module):
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
         known = (targets >= 0).float()
-        return F.binary_cross_entropy_with_logits(logits.float(), targets.clamp(min=0), known, reduction="sum") / len(logits)
+        return F.binary_cross_entropy_with_logits(logits.float(), targets.clamp(min=0), known, reduction="sum") / len(
+            logits
+        )
 
 
 class ReportLoss(nn.Module):
@@ -41,5 +43,7 @@ class ReportLoss(nn.Module):
     def forward(self, output: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> Tensor:
         """`output` is the network's. `targets` has "words" (B, L), the token after each input token, and "tags"."""
         logits, words = output["word_logits"].flatten(0, 1).float(), targets["words"]
-        loss = F.cross_entropy(logits, words.flatten(), ignore_index=PAD, reduction="sum", label_smoothing=self.label_smoothing)
+        loss = F.cross_entropy(
+            logits, words.flatten(), ignore_index=PAD, reduction="sum", label_smoothing=self.label_smoothing
+        )
         return loss / len(words) + self.tag_weight * self.tag_loss(output["tag_logits"], targets["tags"])

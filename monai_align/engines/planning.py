@@ -14,14 +14,17 @@ import torch
 
 import monai_align
 from monai_align import distributed
-from monai_align.data.study import Study
+from monai_align.data.study import Study, study_mark
 from monai_align.engines.dataset import as_studies
 from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError, describe
+from monai_align.files import read_json
+from monai_align.locations import packaged_bundle
 from monai_align.networks import AlignTransformer, load_network
 from monai_align.networks.model_folder import ModelSpec, read_spec
 from monai_align.pipeline import choose_device, inferer
-from monai_align.text import FINDINGS, Vocabulary, clean_target, label_report
+from monai_align.text import Vocabulary, clean_target
+from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
 from monai_align.transforms import EncodeTagsd, LoadRadiograph
 
 logger = logging.getLogger(__name__)
@@ -33,18 +36,38 @@ def _common_tags(studies: Sequence[Study], min_count: int | None) -> list[str]:
     return sorted(tag for tag, count in counts.items() if count >= fewest)
 
 
-def _tag_findings(tags: Sequence[str]) -> dict[str, str]:
-    """The finding that each tag stands for, where there is one."""
-    named = {finding.lower(): finding for finding in FINDINGS} | {"cicatrix": "Lung Opacity", "device": "Support Devices"}
-    read = {tag: [finding for finding in FINDINGS if label_report(tag).get(finding) == 1] for tag in tags}
-    return {tag: named.get(tag) or read[tag][0] for tag in tags if tag in named or read[tag]}
-
-
-def _describe_data(studies: Sequence[Study]) -> dict[str, Any]:
+def _describe_data(studies: Sequence[Study], report_tags: bool, before: dict[str, Any]) -> dict[str, Any]:
     digest = hashlib.sha256()
     for study in studies:
         digest.update(repr((study["id"], len(study["image"]), study.get("report"), study.get("tags"))).encode())
-    return {"studies": len(studies), "hash": digest.hexdigest()[:16], "monai_align": monai_align.__version__}
+    return {
+        "studies": len(studies),
+        "hash": digest.hexdigest()[:16],
+        "report_tags": report_tags,
+        "monai_align": monai_align.__version__,
+        "marks": " ".join(sorted({*before.get("marks", "").split(), *map(study_mark, studies)})),
+    }
+
+
+def _inherited(decoding: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    """The base model's decoding, but for what the user has changed from train.json's."""
+    defaults = read_json(packaged_bundle() / "configs" / "train.json")["decoding"]
+    return {**decoding, **base, **{name: value for name, value in decoding.items() if value != defaults.get(name)}}
+
+
+def state_dropout(spec: ModelSpec, rate: float) -> list[float]:
+    """How often each true tag is hidden from the decoder in training.
+
+    The tags that decide a finding never are, so the decoder learns to obey them. The others, which the head mostly
+    misses, are at `rate`, so that it learns not to need them.
+    """
+    leading = leading_tags(spec.tag_findings)
+    return [0.0 if tag in leading else 1.0 if tag in NORMAL_TAGS else rate for tag in spec.tags]
+
+
+def knows_tags(model_dir: str | None, spec: ModelSpec) -> bool:
+    """Whether the model that a run starts from supplies a trained head for all of its tags."""
+    return model_dir is not None and read_spec(model_dir).tags == spec.tags
 
 
 def plan_model(
@@ -58,6 +81,7 @@ def plan_model(
     clean_targets: bool = True,
     min_word_count: int = 1,
     min_tag_count: int | None = None,
+    report_tags: bool = False,
     init_from: str | None = None,
     fixed: bool = False,
 ) -> ModelSpec:
@@ -74,8 +98,9 @@ def plan_model(
         clean_targets: whether words are counted after `clean_target`'s repairs.
         min_word_count: rarer words are treated as removed from the reports.
         min_tag_count: rarer tags are left out. By default a hundredth of the studies, from 1 to 20.
-        init_from: a model whose architecture and preprocessing are taken over, and whose words and tags are added to.
-            One that has had the tag stage only gives just its backbone's weights.
+        report_tags: recorded, so that evaluation makes its true tags in the same way.
+        init_from: a model whose architecture, preprocessing and decoding are taken over, and whose words and tags are
+            added to. One that has had the tag stage only gives its backbone, and its head if the tags are the same.
         fixed: take that model exactly as it is, and list the words that it lacks.
     """
     studies = as_studies(studies)
@@ -86,19 +111,28 @@ def plan_model(
         known = base.vocabulary
         new_words, new_tags = [w for w in words if w not in known], [tag for tag in tags if tag not in base.tags]
         if fixed and new_words:
-            logger.warning("The model can't learn %d words that it doesn't know: %s", len(new_words), " ".join(new_words))
+            logger.warning(
+                "The model can't learn %d words that it doesn't know: %s", len(new_words), " ".join(new_words)
+            )
         logger.info("The architecture and preprocessing are those of %s", init_from)
-        grown = replace(base, words=base.words + new_words, tags=base.tags + new_tags, decoding=decoding, section=section)
+        decoding = _inherited(decoding, base.decoding)
+        grown = replace(
+            base, words=base.words + new_words, tags=base.tags + new_tags, decoding=decoding, section=section
+        )
         spec = base if fixed else grown
     if not spec.tags:
-        raise InputError("the training studies have no reports and no tags that are common enough; see `monai-align inspect`")
+        raise InputError(
+            "the training studies have no reports and no tags that are common enough; see `monai-align inspect`"
+        )
     if writes_reports and any("report" in study for study in studies) and not spec.words:
         raise InputError("no word of the training reports is left after cleaning; see `monai-align inspect`")
     try:
         LoadRadiograph(**spec.preprocessing), inferer(spec)
     except TypeError as error:
         raise InputError(f"preprocessing or decoding: {describe(error)}") from error
-    return run_folder.agree(replace(spec, tag_findings=_tag_findings(spec.tags), trained_on=_describe_data(studies)))
+    before = base.trained_on if init_from else {}
+    trained_on = _describe_data(studies, before.get("report_tags", False) if fixed else report_tags, before)
+    return run_folder.agree(replace(spec, tag_findings=tag_findings(spec.tags), trained_on=trained_on))
 
 
 def _grow_from(network: AlignTransformer, base: AlignTransformer) -> None:
@@ -108,13 +142,17 @@ def _grow_from(network: AlignTransformer, base: AlignTransformer) -> None:
         target[name][tuple(map(slice, tensor.shape))] = tensor
 
 
-def _take_backbone(network: AlignTransformer, model_dir: str) -> None:
-    theirs, ours = load_network(model_dir).backbone, network.backbone
+def _take_backbone(network: AlignTransformer, model_dir: str, with_head: bool) -> None:
+    source = load_network(model_dir)
+    theirs, ours = source.backbone, network.backbone
     try:
+        if with_head:
+            network.tag_head.load_state_dict(source.tag_head.state_dict())
         ours.load_state_dict({name: t for name, t in theirs.state_dict().items() if name in ours.state_dict()})
     except RuntimeError as error:
         raise InputError(
-            f"{model_dir}: its backbone is {theirs.name} to stage {theirs.stage}, and can't start {ours.name} to stage {ours.stage}"
+            f"{model_dir}: its backbone is {theirs.name} to stage {theirs.stage}, "
+            f"and can't start {ours.name} to stage {ours.stage}"
         ) from error
 
 
@@ -147,7 +185,7 @@ def initial_network(
         network = spec.build()
     except (AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"architecture: {describe(error)}") from error
-    encode = EncodeTagsd(spec.tags)
+    encode: Any = EncodeTagsd(spec.tags, spec.tag_findings)
     positives = sum(((encode(study)["tag_targets"] == 1).float() for study in as_studies(studies)), torch.zeros(()))
     network.tag_head.classifier.bias.copy_(((positives + 1) / (len(studies) + 2)).logit())
     if run_folder.has_checkpoint():
@@ -155,7 +193,7 @@ def initial_network(
     elif init_from and read_spec(init_from).words:
         _grow_from(network, load_network(init_from))
     elif source := init_from or (backbone_weights and Path(backbone_weights).is_dir() and backbone_weights):
-        _take_backbone(network, source)
+        _take_backbone(network, source, knows_tags(init_from, spec))
     elif backbone_weights or pretrained:
         # Rank 0 alone downloads; the trainer hands its weights to the others.
         distributed.on_first_rank(lambda: network.backbone.load_pretrained(backbone_weights))

@@ -44,7 +44,9 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path}: is a file, where a folder for the run is needed")
         if self.has_checkpoint() and not self.resume:
-            raise InputError(f"{self.path}: holds another run; go on with it by --resume true, or choose a new --output_dir")
+            raise InputError(
+                f"{self.path}: holds another run; go on with it by --resume true, or choose a new --output_dir"
+            )
         if not self.has_checkpoint() and self.model_dir.exists() and any(self.model_dir.iterdir()):
             raise InputError(f"{self.path}: holds a model and no checkpoint to resume; choose a new --output_dir")
 
@@ -66,7 +68,9 @@ class RunFolder:
         now = {**spec.architecture, **spec.preprocessing, "section": spec.section, **self.settings}
         for name in then:
             if then[name] != now.get(name):
-                raise InputError(f"{self.path}: its run has {name} {then[name]!r}, and can't resume with {now.get(name)!r}")
+                raise InputError(
+                    f"{self.path}: its run has {name} {then[name]!r}, and can't resume with {now.get(name)!r}"
+                )
         return replace(began, decoding=spec.decoding)
 
     def _claim(self, spec: ModelSpec) -> None:
@@ -81,7 +85,9 @@ class RunFolder:
         if not self.has_checkpoint():
             for stage in STAGES:
                 self.checkpoint(stage, "best").unlink(missing_ok=True)
-            write_json(self._record, {"format_version": FORMAT_VERSION, "model": asdict(spec), "settings": self.settings})
+            write_json(
+                self._record, {"format_version": FORMAT_VERSION, "model": asdict(spec), "settings": self.settings}
+            )
 
     def open(self, spec: ModelSpec) -> None:
         """Take the folder for this process, and record what is trained in it."""

@@ -59,7 +59,9 @@ class _StageTrainer(SupervisedTrainer):
     ) -> None:
         device, handlers = choose_device(device), [handler for handler in train_handlers if handler is not None]
         if amp := amp and device.type == "cuda":
-            kwargs.setdefault("amp_kwargs", {"dtype": torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16})
+            kwargs.setdefault(
+                "amp_kwargs", {"dtype": torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16}
+            )
         super().__init__(
             device,
             max_epochs,
@@ -76,7 +78,10 @@ class _StageTrainer(SupervisedTrainer):
             **kwargs,
         )
         self.model, self.frozen_stages, self.seed, self.compile_blocks = network, frozen_stages, seed, compile
-        self.loaders = [train_data_loader, *(h.validator.data_loader for h in handlers if isinstance(h, ValidationHandler))]
+        self.loaders: list[Any] = [
+            train_data_loader,
+            *(h.validator.data_loader for h in handlers if isinstance(h, ValidationHandler) and h.validator),
+        ]
         self.checkpoints = next((handler for handler in handlers if isinstance(handler, StageCheckpoints)), None)
         self.add_event_handler(IterationEvents.LOSS_COMPLETED, self._check_loss)
         if distributed.world_size() > 1:
@@ -91,17 +96,19 @@ class _StageTrainer(SupervisedTrainer):
     def _prepare_batch(self, batch: Batch, device: torch.device, non_blocking: bool) -> tuple:
         if error := next((study["error"] for study in batch["studies"] if "error" in study), None):
             raise InputError(error)
-        return self._arguments({key: value.to(device, non_blocking=non_blocking) for key, value in batch.items() if key != "studies"})
+        return self._arguments(
+            {key: value.to(device, non_blocking=non_blocking) for key, value in batch.items() if key != "studies"}
+        )
 
     def _check_loss(self) -> None:
         if not self.state.output["loss"].isfinite():
             raise InputError(
-                f"the loss became {self.state.output['loss'].item()} at step {self.state.iteration} of the {self.stage} stage; "
-                "the checkpoints are untouched; try a lower learning rate, or --amp false"
+                f"the loss became {self.state.output['loss'].item()} at step {self.state.iteration} "
+                f"of the {self.stage} stage; the checkpoints are untouched; try a lower learning rate, or --amp false"
             )
 
     def _share_buffers(self) -> None:
-        """Each rank has just put its own batch into the BatchNorm statistics, but all must validate the same network."""
+        """Each rank has put its own batch into the BatchNorm statistics, but all must validate the same network."""
         if self.state.iteration % self.state.epoch_length == 0:
             for buffer in self.model.buffers():
                 torch.distributed.broadcast(buffer, 0)
@@ -166,13 +173,17 @@ class ReportTrainer(_StageTrainer):
 
     The choice of tags passes no gradient. So the tag head goes on learning from the tag loss, unless the backbone
     under it is frozen and `tags_trained` says that it has learnt already.
+
+    A network with `tag_states` is told the true tags, each hidden with its probability in `state_dropout`.
     """
 
     stage = "report"
 
-    def __init__(self, *args: Any, tags_trained: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, tags_trained: bool = True, state_dropout: Sequence[float] = (0.0,), **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.tags_trained = tags_trained
+        self.tags_trained, self.state_dropout = tags_trained, torch.tensor(state_dropout, device=self.state.device)
 
     def _select_parameters(self) -> None:
         for module in self.model.children():
@@ -182,4 +193,7 @@ class ReportTrainer(_StageTrainer):
 
     def _arguments(self, batch: dict[str, torch.Tensor]) -> tuple:
         tokens = F.pad(batch["tokens"], (0, max(0, 2 - batch["tokens"].shape[1])))  # even if no report has a word
-        return batch["image"], {"words": tokens[:, 1:], "tags": batch["tag_targets"]}, (tokens[:, :-1],), {}
+        tags, told = batch["tag_targets"], {}
+        if self.model.tag_states:
+            told["states"] = (tags == 1) & (torch.rand_like(tags) >= self.state_dropout)
+        return batch["image"], {"words": tokens[:, 1:], "tags": tags}, (tokens[:, :-1],), told

@@ -78,7 +78,9 @@ class StageCheckpoints:
             trainer.state.iteration, trainer.state.epoch = saved["step"], saved["step"] // saved["epoch_length"]
         except (KeyError, RuntimeError, ValueError) as error:
             raise InputError(f"{file}: is not a checkpoint of this run") from error
-        logger.info("Resumed from the %s stage, step %d (%d epochs done)", trainer.stage, saved["step"], trainer.state.epoch)
+        logger.info(
+            "Resumed from the %s stage, step %d (%d epochs done)", trainer.stage, saved["step"], trainer.state.epoch
+        )
         self._saved = saved
         return trainer.state.epoch < trainer.state.max_epochs and not self._exhausted()
 
@@ -110,7 +112,9 @@ class StageCheckpoints:
         self._saved_at, self._in_loop, device = time.monotonic(), True, self.trainer.state.device
         if saved := self._saved:
             if saved["epoch_length"] != self.trainer.state.epoch_length:
-                raise InputError(f"{self._file('last')}: the number of readable studies has changed, so it can't be resumed")
+                raise InputError(
+                    f"{self._file('last')}: the number of readable studies has changed, so it can't be resumed"
+                )
             cpu, gpu = saved["random"][distributed.rank()]
             torch.set_rng_state(cpu)
             if gpu is not None and device.type == "cuda":
@@ -145,11 +149,15 @@ class StageCheckpoints:
         self._write("last", state)
         self._saved_at = time.monotonic()
         if stop:
-            logger.info("Stopped by SIGTERM at step %d of the %s stage; go on with --resume true", state["step"], trainer.stage)
+            logger.info(
+                "Stopped by SIGTERM at step %d of the %s stage; go on with --resume true", state["step"], trainer.stage
+            )
             raise SystemExit(128 + signal.SIGTERM)
 
     def _step_completed(self) -> None:
-        if self.trainer.state.iteration % self.trainer.state.epoch_length:  # an epoch's last step saves after validation
+        if (
+            self.trainer.state.iteration % self.trainer.state.epoch_length
+        ):  # an epoch's last step saves after validation
             votes = distributed.gather((self._stopping, time.monotonic() - self._saved_at > 60 * self.minutes))
             if any(map(any, votes)):
                 self._save(stop=any(stop for stop, _ in votes))

@@ -15,7 +15,14 @@ from monai_align import distributed
 from monai_align.files import PathLike
 from monai_align.writers import NOTICE, Prediction
 
-_SHOWN = {"score": "score", "micro_f1": "F1", "bleu_4": "BLEU-4", "meteor": "METEOR", "rouge_l": "ROUGE-L", "tag_auroc": "tag AUROC"}
+_SHOWN = {
+    "score": "score",
+    "micro_f1": "F1",
+    "bleu_4": "BLEU-4",
+    "meteor": "METEOR",
+    "rouge_l": "ROUGE-L",
+    "tag_auroc": "tag AUROC",
+}
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +43,9 @@ class Progress:
 
     def _started(self, engine: Any) -> None:
         steps, self._logged = engine.state.epoch_length, time.monotonic()
-        self._bar = tqdm(desc=self.description, total=steps, initial=engine.state.iteration % steps, leave=False, disable=None)
+        self._bar = tqdm(
+            desc=self.description, total=steps, initial=engine.state.iteration % steps, leave=False, disable=None
+        )
 
     def _advance(self, engine: Any) -> None:
         self._bar.update()
@@ -84,15 +93,22 @@ class TrainingLog:
 
     def _epoch_completed(self, engine: Any) -> None:
         validated = self.validator.state.epoch == engine.state.epoch
-        scores = {name: value for name, value in self.validator.state.metrics.items() if validated and not math.isnan(value)}
+        scores = {
+            name: value for name, value in self.validator.state.metrics.items() if validated and not math.isnan(value)
+        }
         for name, value in scores.items():
             self._writer.add_scalar(f"{engine.stage}/val_{name}", value, engine.state.iteration)
         if self._reports:  # indented, so that TensorBoard's Markdown leaves the text as it is
             text = "\n\n".join([NOTICE, *(f"    {prediction['report']}" for prediction in self._reports)])
             self._writer.add_text("sample reports", text, engine.state.iteration)
         self._writer.flush()
-        parts = [f"loss {sum(self._losses) / len(self._losses):.3f}", *(f"{_SHOWN[k]} {scores[k]:.3f}" for k in _SHOWN if k in scores)]
+        parts = [
+            f"loss {sum(self._losses) / len(self._losses):.3f}",
+            *(f"{_SHOWN[k]} {scores[k]:.3f}" for k in _SHOWN if k in scores),
+        ]
         parts += [f"{scores['distinct_reports']} distinct"] if "distinct_reports" in scores else []
         seconds, state = time.monotonic() - self._since, engine.state
-        logger.info("%s epoch %d/%d (%.0f s): %s", engine.stage, state.epoch, state.max_epochs, seconds, ", ".join(parts))
+        logger.info(
+            "%s epoch %d/%d (%.0f s): %s", engine.stage, state.epoch, state.max_epochs, seconds, ", ".join(parts)
+        )
         self._losses, self._reports, self._since = [], [], time.monotonic()

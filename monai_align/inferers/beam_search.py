@@ -8,7 +8,7 @@ from torch import Tensor
 from monai_align.networks import MultiGrainedTransformer
 from monai_align.text.vocabulary import BOS, EOS, PAD
 
-_CHECK_EVERY = 8  # steps between looks at which studies have finished: the loop's only wait for the device
+CHECK_EVERY = 8  # steps between looks at which studies have finished: the loop's only wait for the device
 
 
 @torch.no_grad()
@@ -69,7 +69,7 @@ def beam_search(
         history[:, :, length] = tokens
         state.follow(parents)
 
-        if length % _CHECK_EVERY == _CHECK_EVERY - 1:
+        if length % CHECK_EVERY == CHECK_EVERY - 1:
             # Log-probabilities only fall, so this is the most that a live hypothesis can still be ranked at.
             hopeful = (scores[:, 0] / (max_length + 1) ** length_penalty > result_scores[active]).nonzero()[:, 0]
             if len(hopeful) < len(active):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -10,40 +11,73 @@ from torch import Tensor
 
 from monai_align.errors import InputError
 from monai_align.inferers.beam_search import beam_search
+from monai_align.inferers.sampling import sample_reports
 
-MAX_BEAM_SIZE, MAX_LENGTH = 64, 1000
+MAX_CANDIDATES, MAX_LENGTH = 64, 1000
 
 
 class ReportInferer(Inferer):
-    """Runs an `AlignTransformer` on a batch of studies. The arguments are those of `beam_search`.
+    """Runs an `AlignTransformer` on a batch of studies.
+
+    Args:
+        beam_size: as in `beam_search`, like the next three.
+        max_length: most tokens in a report.
+        min_length: fewest tokens in a report.
+        length_penalty: larger favours longer reports.
+        samples: if not 0, draw so many candidates in place of the beam search. `DecodeReportd` chooses among them.
+        thresholds: by a tag's number, one to use in place of the network's own.
+        heat_maps: also return the class activation maps.
 
     Example:
         >>> output = ReportInferer(beam_size=3)(torch.rand(1, 2, 224, 224), network.eval())
         >>> sorted(output)
-        ['tags', 'tokens', 'truncated']
+        ['present', 'tags', 'tokens', 'truncated']
     """
 
-    def __init__(self, beam_size: int = 3, max_length: int = 100, min_length: int = 1, length_penalty: float = 0.0) -> None:
-        for name, value, limit in [
-            ("beam_size", beam_size, MAX_BEAM_SIZE),
-            ("max_length", max_length, MAX_LENGTH),
-            ("min_length", min_length, max_length),
+    def __init__(
+        self,
+        beam_size: int = 3,
+        max_length: int = 100,
+        min_length: int = 1,
+        length_penalty: float = 0.0,
+        samples: int = 0,
+        thresholds: Mapping[int, float] | None = None,
+        heat_maps: bool = False,
+    ) -> None:
+        for name, value, least, most in [
+            ("beam_size", beam_size, 1, MAX_CANDIDATES),
+            ("samples", samples, 0, MAX_CANDIDATES),
+            ("max_length", max_length, 1, MAX_LENGTH),
+            ("min_length", min_length, 1, max_length),
         ]:
-            if not isinstance(value, int) or not 1 <= value <= limit:
-                raise InputError(f"{name} must be a whole number from 1 to {limit}, got {value!r}")
+            if not isinstance(value, int) or not least <= value <= most:
+                raise InputError(f"{name} must be a whole number from {least} to {most}, got {value!r}")
         if not isinstance(length_penalty, int | float) or length_penalty < 0:
             raise InputError(f"length_penalty must be a number, 0 or more, got {length_penalty!r}")
         self.beam_size, self.max_length, self.min_length = beam_size, max_length, min_length
-        self.length_penalty = length_penalty
+        self.length_penalty, self.samples = length_penalty, samples
+        self.thresholds, self.heat_maps = dict(thresholds or {}), heat_maps
 
     @torch.no_grad()
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        """Token ids "tokens" (B, max_length), "truncated" (B,) and the probabilities "tags" (B, num_tags)."""
-        tag_logits, grains, mask = network.encode(inputs)
-        tokens, truncated = beam_search(
-            network.decoder, grains, mask, self.beam_size, self.max_length, self.min_length, self.length_penalty
-        )
-        return {"tokens": tokens, "truncated": truncated, "tags": network.tag_head.probabilities(tag_logits)}
+        """Token ids "tokens" (B, [samples,] max_length) and whether each report is "truncated"; the probabilities
+        "tags" (B, num_tags) and which are "present"; and if the network checks its input, "unfamiliar" (B,)."""
+        thresholds = network.tag_head.thresholds.clone()
+        for tag, threshold in self.thresholds.items():
+            thresholds[tag] = threshold
+        encoding = network.encode(inputs, thresholds=thresholds)
+        given, lengths = (network.decoder, encoding.grains, encoding.mask), (self.max_length, self.min_length)
+        if self.samples:
+            tokens, truncated = sample_reports(*given, self.samples, *lengths)
+        else:
+            tokens, truncated = beam_search(*given, self.beam_size, *lengths, self.length_penalty)
+        tags = network.tag_head.probabilities(encoding.tag_logits)
+        output = {"tokens": tokens, "truncated": truncated, "tags": tags, "present": tags >= thresholds}
+        if network.input_check is not None:
+            output["unfamiliar"] = network.input_check(encoding.maps)
+        if self.heat_maps:
+            output["heat_maps"] = network.heat_maps(encoding.maps)
+        return output
 
 
 class TagInferer(Inferer):

@@ -16,7 +16,7 @@ def _repeats_itself(report: str) -> bool:
 
 
 def diversity(reports: Sequence[str]) -> dict[str, float]:
-    """How many reports differ, and the shares that are the commonest one, repeat a sentence, or cite an earlier film."""
+    """How many reports differ, and the shares that are the commonest, repeat a sentence, or cite an earlier film."""
     counts = Counter(map(clean_for_scoring, reports))
     return {
         "distinct_reports": len(counts),
@@ -33,6 +33,6 @@ def collapse_warning(reports: Sequence[str], references: Sequence[str]) -> str |
     if not dominant and ours["distinct_reports"] >= 0.05 * theirs["distinct_reports"]:
         return None
     return (
-        f"collapse: {ours['distinct_reports']} distinct report(s) for {len(reports)} studies, where the references have "
-        f"{theirs['distinct_reports']}; the commonest is given to {ours['commonest_report_share']:.0%}"
+        f"collapse: {ours['distinct_reports']} distinct report(s) for {len(reports)} studies, "
+        f"where the references have {theirs['distinct_reports']}; the commonest is given to {ours['commonest_report_share']:.0%}"
     )

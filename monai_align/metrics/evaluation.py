@@ -42,7 +42,10 @@ class _Measured(NamedTuple):
 
     def overall(self) -> dict[str, Any]:
         names = [name for name in self.values if "/" not in name]
-        return {**{name: self.values[name] for name in names}, "intervals": {name: interval(self.draws[name]) for name in names}}
+        return {
+            **{name: self.values[name] for name in names},
+            "intervals": {name: interval(self.draws[name]) for name in names},
+        }
 
     def of(self, subject: str, measures: Sequence[str]) -> dict[str, Any]:
         """The measures of one finding or tag."""
@@ -72,7 +75,9 @@ def _scorable(predictions: Predictions) -> tuple[list[Mapping[str, Any]], dict[s
     """The predictions that have a reference, in order of id; and the ids that need a remark, by its kind."""
     if repeated := [id for id, count in Counter(p["id"] for p in predictions).items() if count > 1]:
         raise InputError(f"ids stand more than once: {name_ids(repeated)}")
-    if long := [p["id"] for p in predictions if any(len(p.get(k, "").split()) > MAX_WORDS for k in ("report", "reference"))]:
+    if long := [
+        p["id"] for p in predictions if any(len(p.get(k, "").split()) > MAX_WORDS for k in ("report", "reference"))
+    ]:
         raise InputError(f"reports of over {MAX_WORDS} words can't be scored: {name_ids(long)}")
     kept = sorted((p for p in predictions if p.get("reference", "").strip()), key=lambda p: p["id"])
     if not kept:
@@ -97,7 +102,9 @@ def _aligned(kept: Predictions, other: Predictions) -> list[Mapping[str, Any]]:
     if missing := [p["id"] for p in kept if p["id"] not in by_id]:
         raise InputError(f"the second system has no line for {name_ids(missing)}")
     clean = Protocol().reference
-    if differ := [p["id"] for p in kept if clean(by_id[p["id"]].get("reference") or p["reference"]) != clean(p["reference"])]:
+    if differ := [
+        p["id"] for p in kept if clean(by_id[p["id"]].get("reference") or p["reference"]) != clean(p["reference"])
+    ]:
         raise InputError(f"the two systems have different references for {name_ids(differ)}")
     return [{**by_id[p["id"]], "reference": p["reference"]} for p in kept]
 
@@ -106,7 +113,10 @@ def _verdict(model: _Measured, baselines: dict[str, _Measured], studies: int) ->
     """Whether micro F1 exceeds every baseline's, each paired 95% interval lying above zero, and the sentence."""
     f1 = model.values["micro_f1"]
     if f1 is None or model.values["micro_recall"] is None:
-        return False, "The references state no finding, so they can't show whether this model beats the blind baselines."
+        return (
+            False,
+            "The references state no finding, so they can't show whether this model beats the blind baselines.",
+        )
     best = max(baselines, key=lambda name: baselines[name].values["micro_f1"] or 0)
     figures = f"micro F1 {f1:.2f}, against {baselines[best].values['micro_f1']:.2f} for {BASELINES[best]}"
     if studies < _FEWEST_STUDIES:
@@ -122,7 +132,10 @@ def _warnings(kept: Predictions, remarks: dict[str, list[str]], meteor: bool) ->
     meanings = {"no_reference": "have no reference and are left out", "no_report": "have no report and count as empty"}
     found = [f"{len(ids)} study(ies) {meanings[kind]}: {name_ids(ids)}" for kind, ids in remarks.items() if ids]
     unread = None if "reference_findings" in kept[0] else reads_poorly(references)
-    return [*found, *filter(None, [collapse_warning(reports, references), unread, meteor and meteor_process().failure])]
+    return [
+        *found,
+        *filter(None, [collapse_warning(reports, references), unread, meteor_process().failure if meteor else None]),
+    ]
 
 
 def score_predictions(
@@ -161,7 +174,10 @@ def score_predictions(
     if meteor:
         meteor_process()  # Java loads while the reports are labelled
     fixed = fixed_reports(training_reports, prepare)
-    references, truth = [prepare.reference(p["reference"]) for p in kept], label_matrix(findings_of(p, "reference") for p in kept)
+    references, truth = (
+        [prepare.reference(p["reference"]) for p in kept],
+        label_matrix(findings_of(p, "reference") for p in kept),
+    )
 
     def measure(system: Predictions, counts: Counts | None = None) -> _Measured:
         counts = counts or finding_counts(label_matrix(findings_of(p, "report") for p in system), truth)
@@ -173,7 +189,9 @@ def score_predictions(
     baselines = {
         "fixed_text": measure([{"report": fixed.text}] * count),
         "fixed_findings": measure([{"report": fixed.findings}] * count),
-        "shuffled": measure([kept[i] for i in np.random.default_rng(0).permutation(count)], shuffled_counts(stated, truth)),
+        "shuffled": measure(
+            [kept[i] for i in np.random.default_rng(0).permutation(count)], shuffled_counts(stated, truth)
+        ),
     }
     sees, verdict = _verdict(model, baselines, count)
     result = {
@@ -182,7 +200,11 @@ def score_predictions(
         **_Measured(model.values | tagged.values, model.draws | tagged.draws).overall(),
         **diversity([p.get("report", "") for p in kept]),
         "findings": {
-            name: {"true": int((true == 1).sum()), "stated": int((ours == 1).sum()), **model.of(name, ("precision", "recall", "f1"))}
+            name: {
+                "true": int((true == 1).sum()),
+                "stated": int((ours == 1).sum()),
+                **model.of(name, ("precision", "recall", "f1")),
+            }
             | {"shuffled_f1": baselines["shuffled"].values[f"{name}/f1"]}
             for name, true, ours in zip(FINDINGS, truth.T, stated.T, strict=True)
         },
@@ -200,7 +222,10 @@ def score_predictions(
         "labeler": labeler,
         "resamples": RESAMPLES,
         "split_hash": hashlib.sha256(json.dumps([[p["id"], p["reference"]] for p in kept]).encode()).hexdigest()[:16],
-        "versions": {"monai_align": monai_align.__version__, **{name: version(name) for name in ("pycocoevalcap", "numpy")}},
+        "versions": {
+            "monai_align": monai_align.__version__,
+            **{name: version(name) for name in ("pycocoevalcap", "numpy")},
+        },
         "beats_blind_baselines": sees,
         "verdict": verdict,
     }

@@ -93,7 +93,9 @@ class MeteorProcess:
     def statistics(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """A row of match counts for each pair. The corpus score is that of the rows' sum."""
         pairs = [(r.replace("|", ""), p.replace("|", "")) for p, r in zip(predictions, references, strict=True)]
-        rows = self._ask([f"SCORE ||| {reference} ||| {prediction or chr(0xA0)}" for reference, prediction in pairs], len(pairs))
+        rows = self._ask(
+            [f"SCORE ||| {reference} ||| {prediction or chr(0xA0)}" for reference, prediction in pairs], len(pairs)
+        )
         # METEOR counts no chunk for a pair that matches whole and in order.
         rows[(rows[:, -3] == 1) & (rows[:, -2:] == rows[:, :2]).all(1), -3] = 0
         return rows

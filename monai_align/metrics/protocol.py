@@ -37,7 +37,9 @@ class Protocol:
         self.longest: int | None = None
         if name in _R2GEN:
             if not training_reports:
-                raise InputError(f"the protocol {name} takes its vocabulary from training reports: name a data set that has them")
+                raise InputError(
+                    f"the protocol {name} takes its vocabulary from training reports: name a data set that has them"
+                )
             fewest, self.longest = _R2GEN[name]
             counts = Counter(word for report in training_reports for word in clean_for_scoring(report).split())
             self.vocabulary = {word for word, count in counts.items() if count >= fewest}

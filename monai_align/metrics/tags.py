@@ -48,7 +48,7 @@ def _one_tag(weights: np.ndarray, probabilities: np.ndarray, truth: np.ndarray) 
 
 
 def tag_scorer(table: TagTable) -> Scorer:
-    """Each measure as "<tag>/<measure>", and as "tag_<measure>" its mean over the tags where it is defined."""
+    """Each measure as "<tag>/<measure>", and as "tag_<measure>" its mean over the tags that some study has."""
 
     def scorer(weights: np.ndarray) -> dict[str, np.ndarray]:
         values = np.full((len(TAG_MEASURES), len(weights), len(table.names)), np.nan)
@@ -56,7 +56,7 @@ def tag_scorer(table: TagTable) -> Scorer:
             values[:, :, j] = _one_tag(weights, table.probabilities[:, j], table.truth[:, j])
         scores = {}
         for measure, columns in zip(TAG_MEASURES, values, strict=True):
-            scores[f"tag_{measure}"] = defined_mean(columns)
+            scores[f"tag_{measure}"] = defined_mean(columns[:, (table.truth == 1).any(0)])
             scores |= {f"{name}/{measure}": column for name, column in zip(table.names, columns.T, strict=True)}
         return scores
 

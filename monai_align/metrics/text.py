@@ -35,7 +35,9 @@ def text_scorer(predictions: Sequence[str], references: Sequence[str], meteor: b
     pairs = list(zip(predictions, references, strict=True))
     bleu = np.array([bleu_counts(prediction, cook_refs([reference])) for prediction, reference in pairs])
     rouge = np.array([Rouge().calc_score([prediction], [reference]) for prediction, reference in pairs])
-    _, cider = Cider().compute_score(*({i: [text] for i, text in enumerate(side)} for side in (references, predictions)))
+    _, cider = Cider().compute_score(
+        *({i: [text] for i, text in enumerate(side)} for side in (references, predictions))
+    )
     matches = None
     with suppress(MeteorError):
         matches = meteor_process().statistics(predictions, references) if meteor else None

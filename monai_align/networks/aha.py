@@ -47,6 +47,13 @@ class AlignHierarchicalAttention(nn.Module):
         self.find_tags = nn.ModuleList(_AttendBlock(hidden_size, num_heads, dropout) for _ in range(num_rounds))
         self.norms = nn.ModuleList(nn.LayerNorm(hidden_size) for _ in range(num_rounds))
 
+    def first_attention(self, regions: Tensor, tags: Tensor) -> Tensor:
+        """Each tag's weights over the regions (B, T, R), averaged over the heads. Only round 1 touches the image."""
+        attention = self.get_submodule("find_regions.0.attention")
+        assert isinstance(attention, HeadedAttention)
+        queries, keys = attention.queries(tags), attention.keys_values(regions)[0]
+        return (queries @ keys.mT / keys.shape[-1] ** 0.5).softmax(-1).mean(1)
+
     def forward(self, regions: Tensor, tags: Tensor, mask: Tensor | None = None) -> Tensor:
         """Grains (B, N, T, d) from regions (B, R, d) and tag embeddings (B, T, d). `mask` (B, R) marks real regions."""
         visual, grains = regions, []

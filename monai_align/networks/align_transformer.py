@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from monai_align.networks.aha import AlignHierarchicalAttention
 from monai_align.networks.attention import sinusoids
 from monai_align.networks.backbone import RegionBackbone
+from monai_align.networks.input_check import InputCheck
 from monai_align.networks.mgt import MultiGrainedTransformer
 from monai_align.networks.tag_head import TagHead
 
@@ -21,6 +22,7 @@ class Encoding(NamedTuple):
     tag_logits: Tensor  # (B, num_tags)
     grains: Tensor  # (B, N, rows, d)
     mask: Tensor | None  # (B, rows), where some rows are padding
+    maps: Tensor  # (B, V, h, w, C), the backbone's
 
 
 class AlignTransformer(nn.Module):
@@ -44,6 +46,8 @@ class AlignTransformer(nn.Module):
         dropout: rate in AHA and MGT.
         tag_pooling: see `TagHead`.
         region_positions: add each region's place in its image, without which left and right are guesses.
+        tag_states: tell AHA which tags are present, and put those first. Without it ten tags look alike on any film.
+        input_check: keep an `InputCheck`, so that an image unlike the training films carries a warning.
         aha: a module to use in place of `AlignHierarchicalAttention`.
         decoder: a module to use in place of `MultiGrainedTransformer`.
 
@@ -70,18 +74,22 @@ class AlignTransformer(nn.Module):
         dropout: float = 0.1,
         tag_pooling: str = "mean",
         region_positions: bool = False,
+        tag_states: bool = False,
+        input_check: bool = False,
         aha: nn.Module | None = None,
         decoder: MultiGrainedTransformer | None = None,
     ) -> None:
         super().__init__()
         if num_rounds < 0 or top_tags < 1:
             raise ValueError(f"num_rounds must be 0 or more and top_tags 1 or more, got {num_rounds} and {top_tags}")
-        if not isinstance(multi_grained, bool) or not isinstance(region_positions, bool):
-            raise ValueError("multi_grained and region_positions must be True or False")
+        if not all(isinstance(flag, bool) for flag in (multi_grained, region_positions, tag_states, input_check)):
+            raise ValueError("multi_grained, region_positions, tag_states and input_check must be True or False")
         self.top_tags = min(top_tags, num_tags)
         self.multi_grained = multi_grained and num_rounds > 0
-        self.region_positions = region_positions
-        self.backbone = RegionBackbone(backbone, backbone_stage, backbone_args) if isinstance(backbone, str) else backbone
+        self.region_positions, self.tag_states = region_positions, tag_states and num_rounds > 0
+        self.backbone = (
+            RegionBackbone(backbone, backbone_stage, backbone_args) if isinstance(backbone, str) else backbone
+        )
         # The head reads the backbone itself, so that freezing the backbone fixes the tags while the projection trains.
         self.tag_head = TagHead(self.backbone.channels, num_tags, tag_pooling)
         self.projection = nn.Linear(self.backbone.channels, hidden_size)
@@ -89,12 +97,15 @@ class AlignTransformer(nn.Module):
         if num_rounds:
             self.tag_embedding = nn.Embedding(num_tags, hidden_size)
             self.aha = aha or AlignHierarchicalAttention(hidden_size, num_heads, num_rounds, dropout)
+        if self.tag_states:
+            self.presence_embedding = nn.Embedding(num_tags, hidden_size)
+        self.input_check = InputCheck(self.backbone.channels) if input_check else None
         num_grains = num_rounds if self.multi_grained else 1
         self.decoder = decoder or MultiGrainedTransformer(
             vocab_size, hidden_size, num_heads, num_layers, num_grains, self.multi_grained, memory_slots, dropout
         )
 
-    def _feature_maps(self, image: Tensor) -> tuple[Tensor, Tensor]:
+    def feature_maps(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Maps (B, V, h, w, C), and a mask (B, V * h * w) of the regions that belong to real views."""
         if image.ndim not in (4, 5):
             raise ValueError(f"image must be (batch, views, height, width), got {tuple(image.shape)}")
@@ -116,29 +127,62 @@ class AlignTransformer(nn.Module):
         rows, columns = torch.meshgrid(rows, columns, indexing="ij")
         return torch.cat([sinusoids(rows, size // 2, 10), sinusoids(columns, size - size // 2, 10)], -1).to(like.dtype)
 
-    def encode(self, image: Tensor) -> Encoding:
-        """Everything up to the decoder. `image` is as for `forward`."""
-        maps, mask = self._feature_maps(image)
-        tag_logits = self.tag_head(maps.flatten(1, 3), mask)
+    def _regions(self, maps: Tensor) -> Tensor:
         regions = self.projection(maps)
         if self.region_positions:
             regions = regions + self._positions(maps.shape[2], maps.shape[3], regions)
-        regions = regions.flatten(1, 3)
-        if self.aha is None:
-            return Encoding(tag_logits, regions[:, None], mask)
-        tags = self.tag_embedding(tag_logits.topk(self.top_tags).indices)
-        grains = self.aha(regions, tags, mask)
-        return Encoding(tag_logits, grains if self.multi_grained else grains[:, -1:], None)
+        return regions.flatten(1, 3)
 
-    def forward(self, image: Tensor, tokens: Tensor | None = None) -> Tensor | dict[str, Tensor]:
+    def _tags(self, logits: Tensor, states: Tensor | None, thresholds: Tensor | None) -> Tensor:
+        """T (B, top_tags, d)."""
+        if not self.tag_states:
+            return self.tag_embedding(logits.topk(self.top_tags).indices)
+        if states is None:
+            states = self.tag_head.probabilities(logits) >= (
+                self.tag_head.thresholds if thresholds is None else thresholds
+            )
+        chosen = (logits.sigmoid() + states).topk(self.top_tags).indices
+        return self.tag_embedding(chosen) + self.presence_embedding(chosen) * states.gather(1, chosen)[..., None]
+
+    def encode(self, image: Tensor, states: Tensor | None = None, thresholds: Tensor | None = None) -> Encoding:
+        """Everything up to the decoder. `thresholds` replace the tag head's; the rest is as for `forward`."""
+        maps, mask = self.feature_maps(image)
+        tag_logits = self.tag_head(maps.flatten(1, 3), mask)
+        regions = self._regions(maps)
+        if self.aha is None:
+            return Encoding(tag_logits, regions[:, None], mask, maps)
+        grains = self.aha(regions, self._tags(tag_logits, states, thresholds), mask)
+        return Encoding(tag_logits, grains if self.multi_grained else grains[:, -1:], None, maps)
+
+    def heat_maps(self, maps: Tensor, method: str = "class") -> Tensor:
+        """Where each tag looks (B, num_tags, V, h, w), for `feature_maps` with no padding. Each tag's peak is 1.
+
+        Args:
+            maps: (B, V, h, w, C).
+            method: "class" for the tag head's score of each region, "attention" for AHA's first round.
+        """
+        if method == "class":
+            heat = self.tag_head.classifier(maps.flatten(1, 3)).float().transpose(1, 2)
+            heat = (heat - heat.mean(2, keepdim=True)).relu()
+        elif method == "attention" and isinstance(self.aha, AlignHierarchicalAttention):
+            tags = self.tag_embedding.weight + (self.presence_embedding.weight if self.tag_states else 0)
+            heat = self.aha.first_attention(self._regions(maps), tags.expand(len(maps), -1, -1)).float()
+        else:
+            raise ValueError(f"heat maps are by 'class', or by 'attention' in a network with AHA; got {method!r}")
+        return (heat / heat.amax(2, keepdim=True).clamp(min=1e-12)).unflatten(2, maps.shape[1:4])
+
+    def forward(
+        self, image: Tensor, tokens: Tensor | None = None, states: Tensor | None = None
+    ) -> Tensor | dict[str, Tensor]:
         """The tag logits (B, num_tags); with `tokens`, a dict of "tag_logits" and "word_logits" (B, L, vocab_size).
 
         Args:
             image: (B, views, H, W), in which an all-zero view is padding; or the backbone's maps (B, views, C, h, w).
             tokens: (B, L), from the start mark on. Position t of "word_logits" predicts the token after `tokens[:, t]`.
+            states: (B, num_tags), for training with `tag_states`: which tags are present. By default the head decides.
         """
         if tokens is None:
-            maps, mask = self._feature_maps(image)
+            maps, mask = self.feature_maps(image)
             return self.tag_head(maps.flatten(1, 3), mask)
-        encoding = self.encode(image)
+        encoding = self.encode(image, states)
         return {"tag_logits": encoding.tag_logits, "word_logits": self.decoder(tokens, encoding.grains, encoding.mask)}

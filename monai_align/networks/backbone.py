@@ -40,19 +40,21 @@ class RegionBackbone(nn.Module):
         if not timm.is_model(name):
             raise ValueError(f"{name!r} is not the name of a timm model")
         self.name, self.stage, self.model_args = name, stage, model_args or {}
-        self.body: Any = self._create(pretrained=False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body: Any = self._create(pretrained=False).to(memory_format=torch.channels_last)
         self.channels: int = self.body.feature_info.channels()[0]
         self.frozen_stages = 0
         self._frozen: list[nn.Module] = []
         for key in ("mean", "std"):
             self.register_buffer(key, torch.tensor(self.body.pretrained_cfg[key]).view(1, -1, 1, 1))
 
-    def _create(self, pretrained: bool, **options: Any) -> nn.Module:
+    def _create(self, pretrained: bool, **options: Any) -> Any:
         indices = (self.stage - LAST_STAGE - 1,)
-        return timm.create_model(self.name, pretrained, features_only=True, out_indices=indices, **options, **self.model_args)
+        return timm.create_model(
+            self.name, pretrained, features_only=True, out_indices=indices, **options, **self.model_args
+        )
 
     def load_pretrained(self, file: str | None = None) -> None:
-        """Take timm's published weights, which are downloaded once, or those of a local state dict of the whole model."""
+        """Take timm's published weights, downloaded once, or those of a local state dict of the whole model."""
         if file is not None and not Path(file).is_file():
             raise InputError(f"{file}: no such file of backbone weights")
         options = {"pretrained_cfg_overlay": {"file": file}, "pretrained_strict": True} if file else {}

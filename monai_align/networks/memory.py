@@ -37,7 +37,9 @@ class RelationalMemory(nn.Module):
     def initial(self, batch_size: int) -> Tensor:
         """The memory before the first word (B, slots, d): an identity matrix padded with zeros."""
         weight = self.word_gates.weight
-        return torch.eye(self.num_slots, weight.shape[1], dtype=weight.dtype, device=weight.device).repeat(batch_size, 1, 1)
+        return torch.eye(self.num_slots, weight.shape[1], dtype=weight.dtype, device=weight.device).repeat(
+            batch_size, 1, 1
+        )
 
     def step(self, memory: Tensor, word: Tensor) -> Tensor:
         """The memory (B, slots, d) after one more word (B, d)."""

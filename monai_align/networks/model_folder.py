@@ -22,8 +22,8 @@ from monai_align.text import Vocabulary
 
 FORMAT_VERSION = 1
 HOW_TO_TRAIN = (
-    "train one with `monai-align bundle my_bundle`, then `python -m monai.bundle run training "
-    "--config_file my_bundle/configs/train.json --dataset_dir DIR`, and name the model folder that it prints"
+    "to train one, run `monai-align bundle my_bundle`, then `python -m monai.bundle run training "
+    "--config_file my_bundle/configs/train.json --dataset_dir DIR`"
 )
 
 
@@ -58,7 +58,9 @@ def _instantiate(config: dict[str, Any]) -> Any:
         for key, value in config.items()
         if key != "_target_"
     }
-    if {"checkpoint_path", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay"} & set(config.get("backbone_args") or {}):
+    if {"checkpoint_path", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay"} & set(
+        config.get("backbone_args") or {}
+    ):
         raise ValueError("backbone_args can't load weights; use --backbone_weights")
     name, classes = config["_target_"], [torch.nn.Module]
     while classes:
@@ -151,10 +153,24 @@ def load_network(model_dir: PathLike | None = None) -> AlignTransformer:
     return network.eval()
 
 
+@torch.no_grad()
+def halved(network: torch.nn.Module) -> dict[str, Tensor]:
+    """Round the parameters to half precision in place, and return the state dict in which they are stored so."""
+    weights = dict(network.state_dict())
+    for name, parameter in network.named_parameters():
+        weights[name] = parameter.half()
+        parameter.copy_(weights[name])
+    return weights
+
+
 def save_model(model_dir: PathLike, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
     """Write a model folder beside `model_dir`, then swap it in. Other files in the old folder are kept."""
     with atomic_folder(model_dir) as draft:
         if Path(model_dir).is_dir():
-            shutil.copytree(model_dir, draft, dirs_exist_ok=True, ignore=shutil.ignore_patterns("model.pt", "model.json"))
-        write_tensors(draft / "model.pt", {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()})
+            shutil.copytree(
+                model_dir, draft, dirs_exist_ok=True, ignore=shutil.ignore_patterns("model.pt", "model.json")
+            )
+        write_tensors(
+            draft / "model.pt", {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}
+        )
         write_json(draft / "model.json", {"format_version": FORMAT_VERSION, **asdict(spec)})

@@ -10,7 +10,8 @@ _MOVED = rf"{_DEGREE}*(?:improved|worsened|worse|progressed|increased|decreased|
 _FILM = r"(?:exam(?:ination)?s?|stud(?:y|ies)|radiographs?|films?|x-rays?|CT(?: scan)?|scans?|imaging|images?)"
 _OLDER = r"(?:most recent|prior|previous|comparison|earlier|preceding|last|recent|outside)"
 _EARLIER = (
-    rf"(?:(?:the|a) )?(?:patient's )?(?:(?:{_OLDER} )+(?:(?:chest|portable|XXXX) )*{_FILM}|(?:prior|previous|comparison)s?"
+    rf"(?:(?:the|a) )?(?:patient's )?(?:(?:{_OLDER} )+(?:(?:chest|portable|XXXX) )*{_FILM}"
+    r"|(?:prior|previous|comparison)s?"
     r"(?=$|[,;]| and\b)|XXXX(?: XXXX)*(?=$|[,;]| and\b| of\b))(?: (?:from|of|dated|on) XXXX(?:,? XXXX)*| \w+ \w+ ago)?"
 )
 _AGAINST = r"(?:(?:as |when )?compared (?:to|with)|in comparison (?:to|with)|relative to)"
@@ -19,11 +20,14 @@ _ASPECT = r"(?: in (?:size|appearance|position|configuration|contour)(?: and (?:
 _SEEN = r"(?:seen|noted|demonstrated|identified|visualized|described|present)"
 
 _COMPARISON = re.compile(
-    rf"\b(?:stable|stability|(?:grossly|appears?) similar|(?:in|de)creasing|unchanged|again|redemonstrat\w+|re-demonstrat\w+|persist\w*|previously|interval|interim"
-    rf"|remains?|continue[sd]?|no longer|new(?:ly)?|now|still|since|ago|improv\w+|worsen\w+|progress(?:ed|ion)|resol(?:v\w+|ution)"
+    rf"\b(?:stable|stability|(?:grossly|appears?) similar|(?:in|de)creasing|unchanged|again"
+    r"|redemonstrat\w+|re-demonstrat\w+|persist\w*|previously|interval|interim"
+    rf"|remains?|continue[sd]?|no longer|new(?:ly)?|now|still|since|ago"
+    r"|improv\w+|worsen\w+|progress(?:ed|ion)|resol(?:v\w+|ution)"
     rf"|cleared|removed|removal|developed|(?:has|have) (?:been )?(?:\w+ly )?(?:increased|decreased|become|changed)"
     rf"|(?:no|not|without|little) (?:\w+ )?changed?(?!s)|(?:in|de)creased? in (?:size|the size)|comparisons?"
-    rf"|{_OLDER} (?:\w+ )?{_FILM}|(?:from|to|than|on|with) (?:the )?(?:prior|previous|before)(?=$|[,;)]| and\b| but\b))\b",
+    rf"|{_OLDER} (?:\w+ )?{_FILM}"
+    r"|(?:from|to|than|on|with) (?:the )?(?:prior|previous|before)(?=$|[,;)]| and\b| but\b))\b",
     re.I,
 )
 #: The finding has gone, so the words around this can't be kept as a statement that it is there.
@@ -39,7 +43,10 @@ _REWRITES = [
         (r"\bthere has been (?:an? )?(?:interval )?(?:development|placement|insertion) of\b", "there is"),
         (r"\b(?:interval )?(?:development|placement|insertion) of ", ""),
         (rf"\b(?:re-?demonstration|persistence|{_SAME} (?:appearance|position)) of (?:the )?", ""),
-        (r"\b(has|have) (?:developed|been placed|been inserted)\b", lambda m: f"{'is' if m[1] == 'has' else 'are'} present"),
+        (
+            r"\b(has|have) (?:developed|been placed|been inserted)\b",
+            lambda m: f"{'is' if m[1] == 'has' else 'are'} present",
+        ),
         (rf"^(?:once )?again {_SEEN} (is|are)\b", r"there \1"),
         (rf"(?<!\bis)(?<!\bare) (?:once )?again {_SEEN}\b", ""),
         (r"\b(?:once )?again,? ?", ""),
@@ -52,17 +59,34 @@ _REWRITES = [
         (rf",? but (?:this|these|it) (?:is|are) {_SAME}.*| and (?:mediastinal|hilar) contours?$", ""),
         (r"\bin (?:stable|unchanged) position\b", "in place"),
         # "stable and normal", "enlarged but stable", "a nodule, which is unchanged from the prior study"
-        (rf"\b{_SAME}{_ASPECT}?{_SINCE}?(?:,| and| but) (?=(?:\w+ly )?(?:normal|within|unremark|upper|enlarged|clear|intact|may|likely))", ""),
         (
-            rf"(?:,? (?:and|but|(?:which|that|and) (?:is|are|appears?))|,) (?:{_SAME}{_ASPECT}?(?: appearance)?{_SINCE}?"
+            rf"\b{_SAME}{_ASPECT}?{_SINCE}?(?:,| and| but) "
+            r"(?=(?:\w+ly )?(?:normal|within|unremark|upper|enlarged|clear|intact|may|likely))",
+            "",
+        ),
+        (
+            rf"(?:,? (?:and|but|(?:which|that|and) (?:is|are|appears?))|,) "
+            rf"(?:{_SAME}{_ASPECT}?(?: appearance)?{_SINCE}?"
             rf"|{_MOVED}{_ASPECT}?{_SINCE})(?=$|[,;]| and\b)",
             "",
         ),
-        (rf"\b(is|are|appears?) (?:{_SAME}{_ASPECT}?{_SINCE}?|{_MOVED}{_ASPECT}?{_SINCE})(?:,? given .*|(?=$|[,;]| with\b| and\b))", r"\1 SAME"),
+        (
+            rf"\b(is|are|appears?) (?:{_SAME}{_ASPECT}?{_SINCE}?|{_MOVED}{_ASPECT}?{_SINCE})"
+            r"(?:,? given .*|(?=$|[,;]| with\b| and\b))",
+            r"\1 SAME",
+        ),
         (rf" {_SAME}{_ASPECT}?{_SINCE}?(?=$|[,;])", " SAME"),
         (rf",? (?:as )?(?:{_AGAINST}|since|{_SEEN} on) {_EARLIER}", ""),
-        (rf"\b{_DEGREE}*(?:stable|unchanged|similar)(?:[ -]appearing)?,? (?!(?:from|since|in|with|and|of|to|compared|XXXX \w+ XXXX)\b)", "SAME "),
-        (r"\b(?:persistent(?:ly)?|continued|new|now|still|worsening|improving|increasing|decreasing) (?!(?:from|since|in|of|or|and)\b)", ""),
+        (
+            rf"\b{_DEGREE}*(?:stable|unchanged|similar)(?:[ -]appearing)?,? "
+            r"(?!(?:from|since|in|with|and|of|to|compared|XXXX \w+ XXXX)\b)",
+            "SAME ",
+        ),
+        (
+            r"\b(?:persistent(?:ly)?|continued|new|now|still|worsening|improving|increasing|decreasing) "
+            r"(?!(?:from|since|in|of|or|and)\b)",
+            "",
+        ),
     ]
 ]
 # A part that only calls a structure unchanged says nothing once that word is gone.

@@ -53,7 +53,9 @@ _GRAMMAR = (
 # A gap before an ordinary word stood for a modifier, and the sentence reads well without it.
 _MODIFIER = re.compile(rf"(?<![\w/-])(?:XXXX )+(?!(?:{_GRAMMAR}|XXXX|lung volumes|\w+ing the)\b)(?=[a-z])", re.I)
 _VERB_BEFORE = re.compile(r"\b(?:appearance|this|which|these|leads|tip|compatible|consistent) $", re.I)
-_LISTED = re.compile(r"\band XXXX (?=opacit|densit|air ?space)|(?<=, )(?:XXXX ?)+, |^(?:the )?(?:XXXX )+and (?=\w+ \w+s are\b)", re.I)
+_LISTED = re.compile(
+    r"\band XXXX (?=opacit|densit|air ?space)|(?<=, )(?:XXXX ?)+, |^(?:the )?(?:XXXX )+and (?=\w+ \w+s are\b)", re.I
+)
 
 
 def has_gap(text: str) -> bool:

@@ -24,10 +24,13 @@ _SIZE_WORDS = (
 )
 # What may stand between a structure and the word that gives its size.
 _SIZE_BEFORE = re.compile(r"(?:[ ,]+(?:of|the|in|size|sized|appearance|appearing|right|left|superior|upper|and))* ")
-_OTHER_SUBJECT = re.compile(r"\b(?:with|without|aorta|aortic|hernia|overl\w+|project\w+|effusions?|nodes?|arter\w+)\b")
+_OTHER_SUBJECT = re.compile(
+    r"\b(?:with|without|aorta|aortic|hernia|overl\w+|project\w+|effusions?|nodes?|lymph|arter\w+)\b"
+)
 _EXPLANATIONS = ("Atelectasis", "Pneumonia", "Consolidation", "Edema", "Pleural Effusion", "Pleural Other")
 _ENGLISH = re.compile(
-    r"\b(?:lungs?|heart|chest|effusions?|opacit(?:y|ies)|cardiomegaly|atelectasis|unremarkable|acute|enlarged|clear)\b", re.I
+    r"\b(?:lungs?|heart|chest|effusions?|opacit(?:y|ies)|cardiomegaly|atelectasis|unremarkable|acute|enlarged|clear)\b",
+    re.I,
 )
 _REACH = 400  # characters over which a cue acts; it also keeps the time linear in a sentence's length
 
@@ -111,7 +114,9 @@ def find_mentions(sentence: str) -> tuple[Mention, ...]:
         for finding, pattern in lexicon.MENTIONS.items():
             if pattern.search(clause):
                 text = _blank(lexicon.LOOKALIKES[finding], clause) if finding in lexicon.LOOKALIKES else clause
-                found += [Mention(finding, _status(finding, clause, *m.span()), *m.span()) for m in pattern.finditer(text)]
+                found += [
+                    Mention(finding, _status(finding, clause, *m.span()), *m.span()) for m in pattern.finditer(text)
+                ]
         for finding, pattern in lexicon.STRUCTURES.items():
             found += [_size(finding, clause, *match.span()) for match in pattern.finditer(clause)]
         mentions += [m._replace(start=m.start + offset, end=m.end + offset) for m in found if m]

@@ -56,9 +56,10 @@ MENTIONS = {
     "Fracture": phrases(r"fractur\w+"),
     "Support Devices": phrases(
         r"catheters?|picc|tubes?|tubing|pacemakers?|pacer|defibrillator|a?icd|ppm|ett|ngt|cvc|drains?",
-        r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|assist) devices?|(?:neuro)?stimulator|generator|tracheostomy|(?:balloon )?pump",
+        r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|assist) devices?",
+        r"(?:neuro)?stimulator|generator|tracheostomy|(?:balloon )?pump",
         r"(?:central|venous|jugular|subclavian|ij|arterial|dialysis|hickman) lines?|swan-ganz",
-        r"(?:pacing|monitor|epicardial) (?:leads?|wires?)|lines and tubes",
+        r"(?:pacing|epicardial) (?:leads?|wires?)|lines and tubes",
     ),
 }
 
@@ -68,7 +69,10 @@ LOOKALIKES = {
         r"(?:nodular(?:[- ]like)?|calcified|metallic) (?:\w+ )?(?:opacit|densit)\w+",
         r"pleural(?:[- ]\w+)? scar\w*|normal (?:\w+ )?markings|markings (?:are|appear) (?:within )?normal",
     ),
-    "Lung Lesion": phrases(r"mass effect|(?:thyroid|breast|mediastinal|tissue) (?:mass|nodule)\w*"),
+    "Lung Lesion": phrases(
+        r"mass effect|(?:thyroid|breast|mediastinal|tissue) (?:mass|nodule)\w*",
+        r"(?<!non-)(?<!non )(?<!partially )calcified (?:(?!and|or)\w+ ){0,2}nodules?",  # a granuloma
+    ),
     "Edema": phrases(r"(?:tissue|subcutaneous) o?edema"),
     "Pneumonia": phrases(r"(?:granulomatous|histoplasmosis|prior|old|remote) infections?"),
     "Atelectasis": phrases(r"vertebral (?:body )?collapse|collapsed? (?:of )?(?:\w+ ){0,3}vertebra\w*"),
@@ -95,7 +99,7 @@ UNCHANGED = phrases(r"stable|unchanged|similar|obscured")
 
 #: Negation of what follows, and of what went before.
 NO_BEFORE = phrases(
-    r"no|not|without|neither|nor|free of|clear of|negative(?: for)?|absence of|absent|lack of|nil|rather than",
+    r"no|not|without|neither|nor|free of|clear of|clear(?= air)|negative(?: for)?|absence of|absent|lack of|nil|rather than",
     r"resolution of|resolved|removal of|removed|clearing of",
 )
 NO_AFTER = phrases(

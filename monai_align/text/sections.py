@@ -42,7 +42,8 @@ _SIGNED = (
 )
 # A signature runs to the end of its line, and takes with it a name that stands alone on the next.
 _SIGNATURE = re.compile(
-    rf"(?:^|(?<=[.!?]))[ \t*-]{{0,40}}(?:{_SIGNED}|(?i:(?:attending |reporting |consultant )?radiologist|attending|resident) ?:)"
+    rf"(?:^|(?<=[.!?]))[ \t*-]{{0,40}}(?:{_SIGNED}"
+    r"|(?i:(?:attending |reporting |consultant )?radiologist|attending|resident) ?:)"
     rf"[^\n]*(?:\n[ \t]*{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*$)?"
     rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
     rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$",

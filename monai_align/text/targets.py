@@ -26,8 +26,13 @@ _PLACE = re.compile(
     re.I,
 )
 # Where a sentence can be cut short and still be one.
-_BREAK = re.compile(r"[,;] | (?=(?:with|which|without|compatible|consistent|suggest\w+|likely|in the|on the|at the)\b)|\s\(")
-_DANGLING = re.compile(r"(?:^|\b)(?:an?|the|and|or|of|is|are|be|with|to|in|most|there|this|these|appears?|has|have|better seen|\w+ly)$", re.I)
+_BREAK = re.compile(
+    r"[,;] | (?=(?:with|which|without|compatible|consistent|suggest\w+|likely|in the|on the|at the)\b)|\s\("
+)
+_DANGLING = re.compile(
+    r"(?:^|\b)(?:an?|the|and|or|of|is|are|be|with|to|in|most|there|this|these|appears?|has|have|better seen|\w+ly)$",
+    re.I,
+)
 _VERB = re.compile(r"\b(?:is|are|appears?|has|have|shows?|demonstrates?)\b", re.I)
 _LONGEST_SENTENCE = 1000  # characters; anything longer is not prose, and only its findings are kept
 
@@ -61,7 +66,11 @@ def _restate(sentence: str, mention: Mention) -> str:
         return "The heart is enlarged" if mention.finding == "Cardiomegaly" else "The mediastinum is widened"
     leading = _LEADING.search(sentence, max(0, mention.start - 80), mention.start)
     place = _PLACE.match(sentence, mention.end)
-    name = re.sub(r"^(atelecta|consolidat)\w+", lambda m: m[1] + ("sis" if m[1][0] == "a" else "ion"), sentence[mention.start : mention.end])
+    name = re.sub(
+        r"^(atelecta|consolidat)\w+",
+        lambda m: m[1] + ("sis" if m[1][0] == "a" else "ion"),
+        sentence[mention.start : mention.end],
+    )
     phrase = f"{leading[0] if leading else ''}{name}{place[1] if place else ''}"
     return phrase if mention.value == PRESENT else f"Possible {phrase[0].lower()}{phrase[1:]}"
 
@@ -79,7 +88,7 @@ def _repair(sentence: str) -> tuple[str, ...]:
             repaired = "" if GONE.search(repaired) else _sound_start(repaired)
     source = mended or sentence
     wanted = _stated(source)
-    if len(repaired.split()) < 2 and not _stated(repaired) or _stated(repaired).keys() - wanted.keys():
+    if (len(repaired.split()) < 2 and not _stated(repaired)) or _stated(repaired).keys() - wanted.keys():
         repaired = ""
     repaired = re.sub(r"\b(a)n? (?=(\w))", lambda m: m[1] + ("n " if m[2] in "aeio8" else " "), repaired, flags=re.I)
     kept = _stated(repaired)

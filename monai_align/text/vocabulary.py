@@ -41,8 +41,8 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._tokens)
 
-    def __contains__(self, token: str) -> bool:
-        return token.lower() in self._ids
+    def __contains__(self, token: object) -> bool:
+        return isinstance(token, str) and token.lower() in self._ids
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
         """Ids between the start and end marks. Raises KeyError for a token outside the vocabulary."""

@@ -13,25 +13,28 @@ from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
 from PIL import Image
 
+from monai_align.data.images.limits import MIN_SIDE
+from monai_align.data.images.reading import read_radiograph
 from monai_align.errors import InputError
 from monai_align.files import PathLike
-from monai_align.transforms.limits import MIN_SIDE
-from monai_align.transforms.reading import read_radiograph
 
 _BLANK_SHARE = 0.98  # of pixels with one value; a burnt-in label doesn't make a blank film an image
 
 
-def crop_borders(pixels: np.ndarray) -> np.ndarray:
-    """Without the constant rows and columns at its edges, which would shift the whole histogram."""
+def content_box(pixels: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns inside the constant ones at its edges, which would shift the whole histogram."""
+    top, left = 0, 0
     while pixels.size:
         rows = np.flatnonzero(pixels.min(1) != pixels.max(1))
         inner = pixels[rows[0] : rows[-1] + 1] if len(rows) else pixels[:0]
         columns = np.flatnonzero(inner.min(0) != inner.max(0)) if len(rows) else rows
-        inner = inner[:, columns[0] : columns[-1] + 1] if len(columns) else inner[:, :0]
+        if not len(columns):
+            return slice(0, 0), slice(0, 0)
+        inner = inner[:, columns[0] : columns[-1] + 1]
         if inner.shape == pixels.shape:
             break
-        pixels = inner
-    return pixels
+        pixels, top, left = inner, top + rows[0], left + columns[0]
+    return slice(top, top + pixels.shape[0]), slice(left, left + pixels.shape[1])
 
 
 def _histogram(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +68,7 @@ class LoadRadiograph(Transform):
     def read(self, path: PathLike) -> tuple[np.ndarray, tuple[str, ...]]:
         """The image as a (size, size) array, and any warnings about its file."""
         pixels, warnings = read_radiograph(os.fspath(path), enough=2 * self.size)
-        area, pixels = pixels.size, crop_borders(pixels)
+        area, pixels = pixels.size, pixels[content_box(pixels)]
         if min(pixels.shape) < MIN_SIDE // 2 or pixels.size < area * (1 - _BLANK_SHARE):
             raise InputError(f"{path}: is blank")
         bins, counts = _histogram(pixels)

@@ -8,11 +8,17 @@ from typing import Any
 import torch
 from monai.transforms import Transform
 
-from monai_align.text import Vocabulary, clean_target, detokenize, tokenize
+from monai_align.text import FINDINGS, Vocabulary, clean_target, detokenize, label_report, tokenize
+from monai_align.text.selection import choose_draft, stated_findings, without_conflicts
+from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import group_sentences
 from monai_align.writers import NOTICE
 
 UNKNOWN = -1.0
+UNFAMILIAR = (
+    "an image is unlike the films that the model was trained on (not a chest film, inverted, turned, or from other "
+    "equipment), so this report means little"
+)
 
 
 class EncodeReportd(Transform):
@@ -39,52 +45,85 @@ class EncodeReportd(Transform):
 
 
 class EncodeTagsd(Transform):
-    """Adds "tag_targets": for each of `tags`, 1 if the study has it, 0 if not, and -1 if that is unknown."""
+    """Adds "tag_targets": for each of `tags`, 1 if the study has it, 0 if not, and -1 if that is unknown.
 
-    def __init__(self, tags: Sequence[str]) -> None:
-        self.tags = list(tags)
+    Args:
+        tags: the model's.
+        tag_findings: the finding that each stands for. A study with no tags takes those from its report.
+    """
+
+    def __init__(self, tags: Sequence[str], tag_findings: Mapping[str, str] | None = None) -> None:
+        self.tags, self.leading = list(tags), leading_tags(dict(tag_findings or {}))
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        unknown = data.get("uncertain_tags", ()) if "tags" in data else self.tags
-        targets = [UNKNOWN if tag in unknown else float(tag in data["tags"]) for tag in self.tags]
-        return {**data, "tag_targets": torch.tensor(targets)}
+        if "tags" in data:
+            known = {tag: float(tag in data["tags"]) for tag in self.tags if tag not in data.get("uncertain_tags", ())}
+        elif labels := label_report(data.get("report", "")):
+            known = {tag: float(labels.get(finding, 0)) for tag, finding in self.leading.items()}
+        else:
+            known = {}
+        return {**data, "tag_targets": torch.tensor([known.get(tag, UNKNOWN) for tag in self.tags])}
 
 
 class DecodeReportd(Transform):
     """Turns one study's inferer output, under "pred", into its prediction, under "result".
-
-    "pred" is left as the array of tag probabilities, since MONAI Label needs an array there.
 
     Args:
         words: the model's vocabulary.
         tags: the model's tags.
         drop_repeats: write a sentence only once. It is done here and not in the search, where a banned full stop
             would force the sentence to run on.
+        tag_findings: the finding that each tag stands for.
+        follow_tags: the decoder was told the tags' states, so its report is expected to agree with them.
     """
 
-    def __init__(self, words: Sequence[str], tags: Sequence[str], drop_repeats: bool = True) -> None:
+    def __init__(
+        self,
+        words: Sequence[str],
+        tags: Sequence[str],
+        drop_repeats: bool = True,
+        tag_findings: Mapping[str, str] | None = None,
+        follow_tags: bool = False,
+    ) -> None:
         self.vocabulary, self.tags, self.drop_repeats = Vocabulary(words), list(tags), drop_repeats
+        self.tag_findings, self.follow_tags = dict(tag_findings or {}), follow_tags
 
-    def _report(self, output: Mapping[str, Any], warnings: list[str]) -> str:
+    def _draft(self, ids: list[int], truncated: bool) -> list[str]:
+        sentences = group_sentences(self.vocabulary.decode(ids))
+        if truncated:
+            sentences = [sentence for sentence in sentences if sentence[-1] == "."] or sentences
+        written = [detokenize(sentence if sentence[-1] == "." else [*sentence, "."]) for sentence in sentences]
+        return list(dict.fromkeys(written)) if self.drop_repeats else written
+
+    def _report(self, output: Mapping[str, Any], flagged: list[str], warnings: list[str]) -> str:
         if "tokens" not in output:
             warnings.append("this model has had the tag stage only, and writes no report")
             return ""
-        sentences = group_sentences(self.vocabulary.decode(output["tokens"].tolist()))
-        if output["truncated"]:
+        cut = torch.as_tensor(output["truncated"]).reshape(-1).tolist()
+        drafts = list(map(self._draft, output["tokens"].reshape(len(cut), -1).tolist(), cut))
+        chosen = choose_draft(drafts, flagged if self.follow_tags else None) if len(drafts) > 1 else 0
+        sentences = without_conflicts(drafts[chosen]) if self.follow_tags else drafts[chosen]
+        if cut[chosen]:
             warnings.append("the report was cut off at the length limit and may be incomplete")
-            sentences = [sentence for sentence in sentences if sentence[-1] == "."] or sentences
-        written = [detokenize(sentence if sentence[-1] == "." else [*sentence, "."]) for sentence in sentences]
-        if not written:
+        if not sentences:
             warnings.append("the model wrote no words")
-        return " ".join(dict.fromkeys(written) if self.drop_repeats else written)
+        if self.follow_tags and (missed := sorted(set(flagged) - stated_findings(sentences))):
+            warnings.append(f"the tags flag {', '.join(missed).lower()}, which the report doesn't state")
+        return " ".join(sentences)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         output, warnings = data["pred"], list(data.get("warnings", ()))
-        probabilities = output["tags"].float().cpu().numpy()
+        if output.get("unfamiliar"):
+            warnings.append(UNFAMILIAR)
+        present = {
+            self.tag_findings.get(tag) for tag, on in zip(self.tags, output.get("present", ()), strict=False) if on
+        }
+        flagged = [finding for finding in FINDINGS if finding in present]
         result = {
-            "report": self._report(output, warnings),
-            "tags": {tag: float(f"{p:.6g}") for tag, p in zip(self.tags, probabilities, strict=True)},
+            "report": self._report(output, flagged, warnings),
+            "tags": {tag: float(f"{p:.6g}") for tag, p in zip(self.tags, output["tags"].tolist(), strict=True)},
+            "flagged": flagged,
             "warnings": warnings,
             "notice": NOTICE,
         }
-        return {**data, "pred": probabilities, "result": result, "result_write_to_file": False}
+        return {**data, "result": result}

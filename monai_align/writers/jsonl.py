@@ -42,7 +42,9 @@ class PredictionFile:
                         break
                     ours = False
                 if not ours:
-                    raise InputError(f"{self.path}: line {number} is from another model, setting or data set; can't resume")
+                    raise InputError(
+                        f"{self.path}: line {number} is from another model, setting or data set; can't resume"
+                    )
                 if "error" not in prediction:
                     done.add(prediction["id"])
                     new.write(line.rstrip() + b"\n")
@@ -80,5 +82,7 @@ class PredictionFile:
     def conclude(self) -> None:
         """Say what was written, or raise if some studies failed."""
         if self.failed:
-            raise InputError(f'{self.path}: {self.failed} of {self.written} studies failed; their lines hold an "error"')
+            raise InputError(
+                f'{self.path}: {self.failed} of {self.written} studies failed; their lines hold an "error"'
+            )
         logger.info("Wrote %d predictions to %s", self.written, self.path)

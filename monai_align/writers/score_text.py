@@ -25,7 +25,12 @@ SCORE_NAMES = {
     "cider": "CIDEr",
 }
 BASELINE_NAMES = {"fixed_text": "Fixed text", "fixed_findings": "Fixed findings", "shuffled": "Shuffled"}
-TAG_NAMES = {"auroc": "AUROC", "average_precision": "Average precision", "brier": "Brier", "calibration_error": "Calibration error"}
+TAG_NAMES = {
+    "auroc": "AUROC",
+    "average_precision": "Average precision",
+    "brier": "Brier",
+    "calibration_error": "Calibration error",
+}
 
 
 def figure(scores: Mapping[str, Any], name: str, interval: bool = False, sign: str = "") -> str:
@@ -39,10 +44,19 @@ def figure(scores: Mapping[str, Any], name: str, interval: bool = False, sign: s
 def score_table(result: Mapping[str, Any]) -> list[list[str]]:
     """The model beside the baselines and any second system. The first row is the header."""
     rival = result.get("against")
-    rows = [["", "Model (95% interval)", *BASELINE_NAMES.values(), *(["Second system", "Model minus second"] if rival else [])]]
+    rows = [
+        [
+            "",
+            "Model (95% interval)",
+            *BASELINE_NAMES.values(),
+            *(["Second system", "Model minus second"] if rival else []),
+        ]
+    ]
     for key, name in SCORE_NAMES.items():
         compared = [figure(rival, key), figure(rival["gain"], key, True, "+")] if rival else []
-        rows.append([name, figure(result, key, True), *(figure(result["baselines"][b], key) for b in BASELINE_NAMES), *compared])
+        rows.append(
+            [name, figure(result, key, True), *(figure(result["baselines"][b], key) for b in BASELINE_NAMES), *compared]
+        )
     return rows
 
 
@@ -60,8 +74,10 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
     tags = ", ".join(f"{name} {figure(result, f'tag_{key}', key == 'auroc')}" for key, name in TAG_NAMES.items())
     return [
         *([f"Tags, mean over {len(result['tags'])}: {tags}"] if result["tags"] else []),
-        f"Distinct reports: {result['distinct_reports']}; the commonest is {result['commonest_report_share']:.0%} of all; "
-        f"{result['repeated_sentence_share']:.0%} repeat a sentence; {result['earlier_film_share']:.0%} cite an earlier film",
+        f"Distinct reports: {result['distinct_reports']}; "
+        f"the commonest is {result['commonest_report_share']:.0%} of all; "
+        f"{result['repeated_sentence_share']:.0%} repeat a sentence; "
+        f"{result['earlier_film_share']:.0%} cite an earlier film",
         f"Fixed reports: {result['fixed_reports']['origin']}",
         f"{result['studies']} studies (split {result['split_hash']}); section: {result['section'] or 'not recorded'}; "
         f"protocol: {result['protocol']}; labeler: {result['labeler']}",
@@ -77,4 +93,6 @@ def aligned(rows: list[list[str]]) -> str:
 def format_scores(result: Mapping[str, Any]) -> str:
     """The whole result as text, ending with the verdict."""
     notes = [*remarks(result), *(f"Warning: {warning}" for warning in result["warnings"])]
-    return "\n\n".join([aligned(score_table(result)), aligned(finding_table(result)), "\n".join(notes), result["verdict"]])
+    return "\n\n".join(
+        [aligned(score_table(result)), aligned(finding_table(result)), "\n".join(notes), result["verdict"]]
+    )

@@ -25,7 +25,9 @@ def _locate_images(studies: list[Study], folder: Path) -> None:
     roots = [folder, *sorted(entry for entry in folder.iterdir() if entry.is_dir())[:20]]
     stems = (os.path.splitext(name)[0] for study in studies for name in study["image"])
     options = [(root, suffix) for root in roots for suffix in (".jpg", ".png", ".dcm")]
-    root, suffix = next(((r, s) for stem in stems for r, s in options if os.path.isfile(resolve(r, stem + s))), options[0])
+    root, suffix = next(
+        ((r, s) for stem in stems for r, s in options if os.path.isfile(resolve(r, stem + s))), options[0]
+    )
     for study in studies:
         study["image"] = [resolve(root, os.path.splitext(name)[0] + suffix) for name in study["image"]]
 
@@ -45,7 +47,9 @@ def read_chexpert(path: Path, options: ReadOptions) -> StudyIndex | None:
     for name, split in {"train.csv": "train", "valid.csv": "val"}.items():
         table = first.with_name(name)
         try:
-            for line, row in read_columns(table, "Path", *LABEL_COLUMNS, optional=["Frontal/Lateral"]) if table.exists() else ():
+            for line, row in (
+                read_columns(table, "Path", *LABEL_COLUMNS, optional=["Frontal/Lateral"]) if table.exists() else ()
+            ):
                 where = f"{table}: line {line}"
                 image = _tail(row["Path"], where)
                 known = {"split": split, "patient_id": image.parts[1], **chexpert_tags(row, where)}

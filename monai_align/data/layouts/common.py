@@ -54,4 +54,7 @@ def chexpert_tags(row: Mapping[str, str], where: str) -> dict[str, list[str]]:
     """A study's `tags` and `uncertain_tags` from a row of CheXpert labels."""
     values = {name.lower(): label_value(row[name], where) for name in LABEL_COLUMNS if row.get(name)}
     uncertain = [name for name, value in values.items() if value == -1]
-    return {"tags": [name for name, value in values.items() if value == 1], **({"uncertain_tags": uncertain} if uncertain else {})}
+    return {
+        "tags": [name for name, value in values.items() if value == 1],
+        **({"uncertain_tags": uncertain} if uncertain else {}),
+    }

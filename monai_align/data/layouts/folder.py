@@ -14,7 +14,20 @@ from monai_align.data.layouts.common import view_name
 from monai_align.data.study import Study, StudyIndex, make_study
 from monai_align.errors import InputError
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".dicom")
+IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".nii",
+    ".nii.gz",
+    ".nrrd",
+    ".mha",
+    ".dcm",
+    ".dicom",
+)
 
 
 class _Dicom(NamedTuple):
@@ -40,20 +53,13 @@ def _files(folder: Path) -> Iterator[str]:
         yield from (os.path.join(parent, name) for name in sorted(names))
 
 
-def _starts_as_dicom(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return headers.is_dicom(file.read(132))
-
-
 def _examine(path: str) -> _Dicom | str | None:
     """A DICOM image's identity; or the kind of file that is passed over; or None for an image that stands alone."""
     name = os.path.basename(path).lower()
     if name.startswith(".") or name == "dicomdir":
         return "not an image"
     try:
-        if not _starts_as_dicom(path):
+        if not headers.starts_as_dicom(path):
             return None if name.endswith(IMAGE_SUFFIXES) else "not an image"
         import pydicom
 
@@ -65,7 +71,11 @@ def _examine(path: str) -> _Dicom | str | None:
                 return "another body part"
             keys = ("StudyInstanceUID", "SOPInstanceUID", "AccessionNumber", "PatientID", "ViewPosition")
             study, instance, accession, patient, view = (str(header.get(key) or "").strip() for key in keys)
-            unusable = "" if headers.is_radiograph(header) else f"{path} is {headers.modality(header)}"
+            unusable = (
+                ""
+                if headers.is_radiograph(header)
+                else f"{path}: has the modality {headers.modality(header)[:16]}, so it is not a radiograph"
+            )
             return _Dicom(path, study, instance, accession, patient, view, unusable, headers.for_processing(header))
     except Exception:  # however a header is damaged, the file becomes a study, whose reading then names the cause
         return None
@@ -102,5 +112,7 @@ def read_image_folder(folder: Path) -> StudyIndex:
     index.studies += [_dicom_study(id, files, index.passed_over) for id, files in groups.items()]
     if not index.studies:
         others = "; ".join(f"{kind} {count}" for kind, count in index.passed_over.items())
-        raise InputError(f"{folder}: holds no radiographs and no known data set" + (f" (passed over: {others})" if others else ""))
+        raise InputError(
+            f"{folder}: holds no radiographs and no known data set" + (f" (passed over: {others})" if others else "")
+        )
     return index

@@ -81,7 +81,9 @@ def read_openi(path: Path, options: ReadOptions) -> StudyIndex | None:
     for report in _xml_reports(source, index.dropped):
         images = [files.get(name) or resolve(root, f"{name}.png") for name in report.images]
         text = choose_section(report.sections, options.section)
-        index.studies.append(make_study(f"CXR{report.uid}", images, report=text, tags=report.tags, patient_id=report.uid))
+        index.studies.append(
+            make_study(f"CXR{report.uid}", images, report=text, tags=report.tags, patient_id=report.uid)
+        )
     return index
 
 

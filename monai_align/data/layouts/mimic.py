@@ -41,7 +41,9 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
             break
     else:
         if options.reports_dir:
-            raise InputError(f"{options.reports_dir}: holds no MIMIC-CXR report, such as files/p10/p10000032/s50414267.txt")
+            raise InputError(
+                f"{options.reports_dir}: holds no MIMIC-CXR report, such as files/p10/p10000032/s50414267.txt"
+            )
         index.holds_reports = False
         index.warnings.append("no reports were found (the JPG release has none); name their folder as reports_dir")
         return
@@ -59,7 +61,14 @@ def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
         return None
     folder = table.parent
     root, labels, metadata = _tree(options.images_dir or folder), labels_beside(folder), _table(folder, "metadata")
-    views = {row["dicom_id"]: view_name(row["ViewPosition"]) for _, row in read_columns(metadata, "dicom_id", "ViewPosition")} if metadata else {}
+    views = (
+        {
+            row["dicom_id"]: view_name(row["ViewPosition"])
+            for _, row in read_columns(metadata, "dicom_id", "ViewPosition")
+        }
+        if metadata
+        else {}
+    )
     studies: dict[str, Study] = {}
     for line, row in read_columns(table, "dicom_id", "study_id", "subject_id", optional=["split"]):
         id, split = row["study_id"], split_name(row.get("split", ""), f"{table}: line {line}")
@@ -68,7 +77,9 @@ def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
         studies[id]["image"].append(os.path.join(_stem(root, row["subject_id"], id), row["dicom_id"]))
         studies[id]["view"].append(views.get(row["dicom_id"], ""))
     stems = (stem for study in studies.values() for stem in study["image"])
-    suffix = next((suffix for stem in stems for suffix in (".jpg", ".dcm", ".png") if os.path.isfile(stem + suffix)), ".jpg")
+    suffix = next(
+        (suffix for stem in stems for suffix in (".jpg", ".dcm", ".png") if os.path.isfile(stem + suffix)), ".jpg"
+    )
     for study in studies.values():
         study["image"] = [stem + suffix for stem in study["image"]]
     index = StudyIndex(f"MIMIC-CXR ({'DICOM' if suffix == '.dcm' else suffix[1:].upper()})", list(studies.values()))

@@ -95,13 +95,19 @@ def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str
         if wrong := [name for name, cell in row.items() if name not in _LISTS and not isinstance(cell, str)]:
             raise InputError(f"{where}: {wrong[0]} must be text, not a list or an object")
         if any(_ROUNDED.fullmatch(row.get(name, "")) for name in ("id", "patient_id", key) if name != "image"):
-            raise InputError(f"{where}: a spreadsheet has rounded an id to the form 1.2E+11; export that column as text")
+            raise InputError(
+                f"{where}: a spreadsheet has rounded an id to the form 1.2E+11; export that column as text"
+            )
         cell = row.get("image", "")
         whole = isinstance(cell, str) and os.path.isfile(resolve(root, cell))
         names = [cell] if whole else _items(cell, ";|", where)
         views = [view_name(view) for view in _items(row.get("view", ""), ";|,", where)]
         study = make_study(
-            row.get("id", "") if key == "id" else row.get(key, "") if key != "image" else ";".join(names).replace("\\", "/"),
+            row.get("id", "")
+            if key == "id"
+            else row.get(key, "")
+            if key != "image"
+            else ";".join(names).replace("\\", "/"),
             [resolve(root, name) for name in names],
             view=views if len(views) == len(names) else [""] * len(names),
             report=_report(row, section),
@@ -127,7 +133,9 @@ def _merge(path: Path, rows: Iterator[tuple[int, Study]], index: StudyIndex) -> 
         study = studies.setdefault(first, {"id": row["id"], "image": [], "view": []})
         for name in ("report", "split", "patient_id", "name"):
             if name in row and study.setdefault(name, row[name]) != row[name]:
-                raise InputError(f"{path}: lines {first} and {line} are one study but differ in their {name.replace('name', 'id')}")
+                raise InputError(
+                    f"{path}: lines {first} and {line} are one study but differ in their {name.replace('name', 'id')}"
+                )
         for image, view in zip(row["image"], row["view"], strict=True):
             if image not in study["image"]:
                 study["image"].append(image)
@@ -155,7 +163,9 @@ def _join(path: Path, rows: dict[int, Study], key: str, root: Path, index: Study
             index.studies.append({**matches[0], **row, **files, "id": row.get("name", row["id"])})
             index.studies[-1].pop("name", None)
     for study in (study for studies in exported.values() for study in studies):
-        index.dropped.append(Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study"))
+        index.dropped.append(
+            Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study")
+        )
     index.passed_over = export.passed_over
 
 
@@ -167,7 +177,9 @@ def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
     filled = {name for _, row in rows for name, cell in row.items() if cell}
     keys = [name for name in ("accession", "study_uid") if name in filled and "image" not in filled]
     key = keys[-1] if keys else "id" if "id" in filled else "image"
-    layout = "table joined to a PACS export" if keys else "MONAI data list" if path.suffix.lower() == ".json" else "table"
+    layout = (
+        "table joined to a PACS export" if keys else "MONAI data list" if path.suffix.lower() == ".json" else "table"
+    )
     index = StudyIndex(f"{layout} ({path.name})", holds_reports=bool(filled.intersection(_TEXT)))
     studies = _merge(path, _row_studies(path, rows, root, key, options.section), index)
     if keys:
@@ -188,7 +200,9 @@ def read_table_in_folder(folder: Path, options: ReadOptions) -> StudyIndex | Non
             except MissingColumnError as error:
                 refusals += [str(error)] * (file.suffix.lower() != ".json")  # side-car JSON files are common
     if len(tables) > 1:
-        raise InputError(f"{folder}: holds more than one table of studies ({tables[0].name}, {tables[1].name}); name one")
+        raise InputError(
+            f"{folder}: holds more than one table of studies ({tables[0].name}, {tables[1].name}); name one"
+        )
     if tables:
         return read_own_table(tables[0], options)
     if refusals and options.columns:

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from monai_align.data.dicom_headers import is_dicom
+from monai_align.data.images.limits import MAX_PIXELS, Radiograph, UnusableImageError, check_shape
 from monai_align.errors import InputError, describe
-from monai_align.transforms.limits import MAX_PIXELS, Radiograph, UnusableImageError, check_shape
 
 _PILLOW_FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 _TIFF_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
@@ -60,7 +60,7 @@ def _upright(array: np.ndarray, axes: np.ndarray) -> np.ndarray:
     forward = [bool(axes[w, axis] > 0) for w, axis in zip(world, used, strict=True)]
     if world[0] == world[1] or (world == [0, 1] and all(forward)):
         return plane.T
-    plane = np.flip(plane, [axis for axis in (0, 1) if forward[axis]])
+    plane = np.flip(plane, tuple(axis for axis in (0, 1) if forward[axis]))
     return plane.T if world[0] < world[1] else plane
 
 
@@ -101,7 +101,7 @@ def _read(path: str, enough: int | None) -> Radiograph:
     if not start:
         raise UnusableImageError("is empty")
     if is_dicom(start):
-        from monai_align.transforms.dicom import read_dicom
+        from monai_align.data.images.dicom import read_dicom
 
         return read_dicom(path)
     if start.startswith(b"NRRD"):
@@ -129,6 +129,8 @@ def read_radiograph(path: str, enough: int | None = None) -> Radiograph:
         raise InputError(f"{path}: {error.strerror or 'no such file'}") from error
     except Exception as error:  # each decoder has its own ways to fail on a damaged file
         raise InputError(f"{path}: is truncated or damaged ({describe(error)[:120]})") from error
-    if radiograph.pixels.dtype.kind not in "ui" and not (radiograph.pixels.dtype.kind == "f" and np.isfinite(radiograph.pixels).all()):
+    if radiograph.pixels.dtype.kind not in "ui" and not (
+        radiograph.pixels.dtype.kind == "f" and np.isfinite(radiograph.pixels).all()
+    ):
         raise InputError(f"{path}: holds values that are not finite real numbers")
     return radiograph._replace(warnings=tuple(f"{os.path.basename(path)}: {text}" for text in radiograph.warnings))

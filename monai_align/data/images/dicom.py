@@ -7,8 +7,8 @@ import pydicom
 from pydicom import pixels, uid
 
 from monai_align.data import dicom_headers as headers
-from monai_align.transforms.limits import Radiograph, UnusableImageError, check_shape
-from monai_align.transforms.native_decoders import decode_apart
+from monai_align.data.images.limits import Radiograph, UnusableImageError, check_shape
+from monai_align.data.images.native_decoders import decode_apart
 
 _BY_PILLOW = (uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless)
 
@@ -39,7 +39,7 @@ def _oddities(dataset: pydicom.Dataset) -> list[str]:
         found.append("its header names a body part other than the chest")
     if headers.for_processing(dataset):
         found.append("it is a raw FOR PROCESSING image, unlike the films that are read and trained on")
-    orientation = dataset.get("PatientOrientation") or ()
+    orientation = list(dataset.get("PatientOrientation") or ())
     if len(orientation) == 2 and str(orientation[1])[:1] in ("H", "L", "R", "A"):
         found.append("its header says that it is not stored upright; it was read as stored")
     return found

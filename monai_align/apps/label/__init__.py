@@ -1,0 +1,1 @@
+"""MONAI Label: the app, its server and its installation. Only `serve` can be imported without it."""

@@ -1,0 +1,1 @@
+"""Reading image files as a viewer would show them."""

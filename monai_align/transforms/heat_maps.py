@@ -1,0 +1,125 @@
+"""Heat maps in the coordinates of the original image."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from monai.transforms import Transform
+from PIL import Image
+
+from monai_align.data.images.reading import read_radiograph
+from monai_align.errors import InputError
+from monai_align.text import label_report
+from monai_align.text.tag_roles import leading_tags
+from monai_align.text.tokenizer import split_sentences
+from monai_align.transforms.radiograph import content_box
+from monai_align.writers import Prediction
+from monai_align.writers.pictures import PICTURE_SIDE, data_url, display_film, fitted, glow
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class Explanation:
+    """A study's prediction, and where in its films each tag looked. `Pipeline.explain` makes one.
+
+    Attributes:
+        prediction: as the pipeline returns it.
+        files: the views, in the order in which they were given.
+        films: each view (H, W) at its own size, upright and with bone white, from 0 to 255.
+    """
+
+    prediction: Prediction
+    files: list[str]
+    films: list[np.ndarray] = field(repr=False)
+    _boxes: list[tuple[slice, slice]] = field(repr=False)
+    _grids: dict[str, np.ndarray] = field(repr=False)  # by tag, (views, h, w)
+    _tag_findings: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def _of(
+        cls, prediction: Prediction, files: Sequence[str], grids: np.ndarray, findings: dict[str, str]
+    ) -> Explanation:
+        pixels = [read_radiograph(file).pixels for file in files]
+        boxes, by_tag = list(map(content_box, pixels)), dict(zip(prediction["tags"], grids, strict=True))
+        return cls(prediction, list(files), list(map(display_film, pixels, boxes)), boxes, by_tag, findings)
+
+    def heat_map(self, tag: str, view: int = 0) -> np.ndarray:
+        """(H, W) from 0 to 1, pixel for pixel with `films[view]`. It is 0 on a constant border, which is never read."""
+        if not isinstance(tag, str) or tag not in self._grids:
+            raise InputError(f"the model has no tag {str(tag)[:40]!r}")
+        heat = np.zeros(self.films[view].shape, dtype=np.float32)
+        inner = heat[self._boxes[view]]
+        grid = Image.fromarray(self._grids[tag][view])
+        inner[:] = np.asarray(grid.resize((inner.shape[1], inner.shape[0]), Image.Resampling.BICUBIC))
+        return heat.clip(0, 1)
+
+    def _sentences(self) -> list[dict[str, Any]]:
+        """Each sentence of the report, with the tags of the findings that it states or suspects."""
+        leading = leading_tags(self._tag_findings)
+        return [
+            {"text": f"{text}.", "tags": [tag for tag, finding in leading.items() if label_report(text).get(finding)]}
+            for text in split_sentences(self.prediction["report"])
+        ]
+
+    def _notable(self) -> list[str]:
+        """The report's tags, then the other findings' from the likeliest down."""
+        tags = self.prediction["tags"]
+        rest = sorted(leading_tags(self._tag_findings) or tags, key=lambda tag: -tags[tag])
+        return list(dict.fromkeys([*(tag for sentence in self._sentences() for tag in sentence["tags"]), *rest]))
+
+    def _preview(self) -> dict[str, Any]:
+        """All that a page shows, with its pictures as data URLs."""
+        views = range(len(self.films))
+        return {
+            "films": [data_url(fitted(Image.fromarray(film), PICTURE_SIDE)) for film in self.films],
+            "maps": {tag: [data_url(glow(self.heat_map(tag, view))) for view in views] for tag in self._notable()[:14]},
+            "sentences": self._sentences(),
+        }
+
+    def plot(self, tags: Sequence[str] | None = None) -> Figure:
+        """A Matplotlib figure with a row for each view: the film, then the maps of `tags` (by default three)."""
+        from matplotlib import pyplot
+
+        tags = self._notable()[:3] if tags is None else [tags] if isinstance(tags, str) else tags
+        shape = len(self.films), len(tags) + 1
+        figure, rows = pyplot.subplots(*shape, figsize=(3 * shape[1], 3.2 * shape[0]), squeeze=False, layout="tight")
+        for view, row in enumerate(rows):
+            for axes in row:
+                axes.imshow(self.films[view], cmap="gray")
+                axes.set_axis_off()
+            for axes, tag in zip(row[1:], tags, strict=True):
+                axes.imshow(glow(self.heat_map(tag, view)), extent=axes.images[0].get_extent())
+                axes.set_title(f"{tag}: {self.prediction['tags'][tag]:.2f}", parse_math=False)
+        return figure
+
+
+class HeatMapd(Transform):
+    """Under MONAI Label, turns "pred" into one tag's heat map as an image. Elsewhere it does nothing.
+
+    A request may name the tag as "heat_map", and ask with "preview" for the pictures that the review page shows.
+
+    Args:
+        tag_findings: the finding that each tag stands for.
+    """
+
+    def __init__(self, tag_findings: Mapping[str, str]) -> None:
+        self.tag_findings = dict(tag_findings)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        if "image_path" not in data or "heat_maps" not in data["pred"]:
+            return dict(data)
+        grids, files = np.asarray(data["pred"]["heat_maps"].cpu()), data["image"].meta["files"]
+        explanation = Explanation._of(data["result"], files, grids, self.tag_findings)
+        tag = data.get("heat_map") or explanation._notable()[0]
+        result = {
+            **data["result"],
+            "heat_map": tag,
+            **({"preview": explanation._preview()} if data.get("preview") else {}),
+        }
+        heat = np.rint(255 * explanation.heat_map(tag)).astype(np.uint8).T  # its writer takes (W, H)
+        return {**data, "pred": heat, "result": result, "result_extension": ".png"}

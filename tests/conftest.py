@@ -1,0 +1,66 @@
+import os
+
+import pytest
+from helpers import train
+from hypothesis import settings
+
+from monai_align.data import write_phantoms
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["MPLBACKEND"] = "Agg"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    """30 studies."""
+    return write_phantoms(tmp_path_factory.mktemp("data") / "phantoms", train=18, val=5, test=7)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(phantoms, tmp_path_factory):
+    return train(phantoms, tmp_path_factory.mktemp("runs") / "tiny", max_epochs=2)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_run):
+    return tiny_run / "model"
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `monai-align` in this process, and returns its status, output and errors."""
+    from monai_align.apps.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            status = exit.code
+        return (status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from helpers import need_program
+    from selenium import webdriver
+
+    options, downloads = webdriver.ChromeOptions(), tmp_path_factory.mktemp("downloads")
+    options.binary_location = need_program("chromium", "chromium-browser", "google-chrome")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    for flag in [*flags.split(), "disable-sync", "disable-dev-shm-usage", "window-size=1280,1000"]:
+        options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    driver = webdriver.Chrome(options, webdriver.ChromeService(need_program("chromedriver")))
+    driver.downloads = downloads
+    yield driver
+    driver.quit()

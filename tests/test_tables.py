@@ -1,0 +1,166 @@
+import csv
+import io
+import json
+
+import openpyxl
+import pytest
+from helpers import film, write_dicom, write_image, write_lines
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from monai_align import InputError
+from monai_align.data import read_dataset
+from monai_align.data.tables import read_columns
+
+HEADER = ["id", "image", "report", "patient_id", "split"]
+ROWS = [
+    ["007", "img/a.png", "The heart is enlarged; café-au-lait, \"mild\".", "01", "train"],
+    ["007", "img/b.png", "", "01", "train"],
+    ["07", "img/c.png", "No effusion.", "02", "val"],
+]  # fmt: skip
+
+
+def as_csv(rows, **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows(rows)
+    return text.getvalue()
+
+
+def replaced(old, new):
+    return [HEADER, *([cell.replace(old, new) for cell in row] for row in ROWS)]
+
+
+CLEAN = as_csv([HEADER, *ROWS])
+SAVED = {
+    "semicolons": as_csv([HEADER, *ROWS], delimiter=";").encode(),
+    "tabs": as_csv([HEADER, *ROWS], delimiter="\t").encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "headers": as_csv([["ID", " Image", "REPORT ", "Patient ID", "Split"], *ROWS]).encode(),
+    "title": as_csv([["Chest export, 2024"], [], HEADER, *ROWS]).encode(),
+    "empty rows": as_csv([HEADER, [], ROWS[0], [""] * 5, *ROWS[1:], []]).encode(),
+    "line break": as_csv(replaced("heart is", "heart is\r\n")).encode(),
+    "backslashes": as_csv(replaced("img/", "img\\")).encode(),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for seed, name in enumerate("abc"):
+        write_image(tmp_path / "img" / f"{name}.png", seed)
+    return tmp_path
+
+
+def studies(folder, content, name="table.csv", **options):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_dataset(folder / name, **options).studies
+
+
+def test_a_clean_table(folder):
+    first, second = studies(folder, CLEAN)
+    assert (first["id"], second["id"], first["report"], first["tags"]) == ("007", "07", ROWS[0][2], ["cardiomegaly"])
+    assert first["image"] == [str(folder / "img" / name) for name in ("a.png", "b.png")]
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_tables_as_people_save_them(folder, form):
+    assert studies(folder, SAVED[form]) == studies(folder, CLEAN)
+
+
+def test_xlsx_json_lines_and_other_column_names(folder):
+    book = openpyxl.Workbook()
+    for row in [["A title"], HEADER, *ROWS]:
+        book.active.append(row)
+    book.save(folder / "t.xlsx")
+    write_lines(folder / "t.jsonl", [dict(zip(HEADER, row, strict=True)) for row in ROWS])
+    clean = studies(folder, CLEAN)
+    assert read_dataset(folder / "t.xlsx").studies == read_dataset(folder / "t.jsonl").studies == clean
+    assert studies(folder, CLEAN.replace("report", "Befund"), columns={"report": "Befund"}) == clean
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "the table is empty"),
+        ("id,report\n1,Clear.", "no column named 'image'"),
+        ("image,report,Report\nimg/a.png,a,b", "more than one column"),
+        ("image,report\nimg/a.png,No effusion, no edema", "line 2 has more cells"),
+        ('image,report\nimg/a.png,"No effusion\nimg/b.png,Clear', "a quote is not closed"),
+        ("id,image,report\n1,img/a.png,Clear\n1,img/b.png,Edema", "lines 2 and 3 are one study"),
+        ("id,image,report\n1.23E+11,img/a.png,Clear", "has rounded an id"),
+        ("image,report,split\nimg/a.png,Clear,holdout", "not train, val or test"),
+        ("image,report\nimg/a.png," + "a " * 60_000, "too long"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_what_is_ambiguous_is_refused_with_its_cause(folder, content, cause):
+    with pytest.raises(InputError, match=rf"table\.csv.*{cause}"):
+        studies(folder, content)
+
+
+cells = st.text(st.sampled_from(list("ab é0,;\t|\"'\n\\")), max_size=12).map(lambda text: f"x{text}y")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(cells, cells), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_whatever_is_written_is_read_back(tmp_path, rows, delimiter, encoding, quoting):
+    (tmp_path / "t.csv").write_bytes(
+        as_csv([("id", "report"), *rows], delimiter=delimiter, quoting=quoting).encode(encoding)
+    )
+    assert [(row["id"], row["report"]) for _, row in read_columns(tmp_path / "t.csv", "id", "report")] == rows
+
+
+def test_a_split_by_patient_is_reproducible_and_keeps_patients_whole(folder):
+    rows = [["id", "image", "report", "patient_id"], *([i, "img/a.png", "Clear.", i // 2] for i in range(100))]
+    splits = {s["id"]: s["split"] for s in studies(folder, as_csv(rows))}
+    assert splits == {s["id"]: s["split"] for s in studies(folder, as_csv([rows[0], *rows[:0:-1]]))}
+    assert all(splits[str(i)] == splits[str(i + 1)] for i in range(0, 100, 2))
+    assert [list(splits.values()).count(name) for name in ("train", "val", "test")] == [70, 10, 20]
+    assert splits != {s["id"]: s["split"] for s in studies(folder, as_csv(rows), split_seed=1)}
+
+
+def test_inspect_names_what_is_dropped_and_what_leaks(folder, cli):
+    write_image(folder / "img" / "copy.png", 0)
+    extra = [["3", "img/copy.png", "Clear lungs.", "01", "test"], ["4", "img/no.png", "Clear.", "4", "test"]]
+    (folder / "t.csv").write_text(as_csv([HEADER, *ROWS, *extra, ["5", "img/c.png", "", "5", "test"]]))
+    summary = json.loads(cli("inspect", folder, "--json")[1])
+    assert summary["studies"] == 3 and summary["splits"]["train"] == {"studies": 1, "views": 2}
+    assert {d["id"]: d["cause"] for d in summary["dropped"]} == {"4": "missing image", "5": "no findings in its report"}
+    text = cli("inspect", folder)[1]
+    assert all(part in text for part in ["no.png", "1 patient(s) are in both", "identical to a training image"])
+
+
+def test_tags_can_come_from_the_table_and_the_report_together(folder):
+    table = "image,report,tags\nimg/a.png,Cardiomegaly. Possible edema.,Spine"
+    assert studies(folder, table)[0]["tags"] == ["spine"]
+    (study,) = studies(folder, table, report_tags=True)
+    assert (study["tags"], study["uncertain_tags"]) == (["spine", "cardiomegaly"], ["edema"])
+
+
+def test_a_table_joins_a_pacs_export(tmp_path):
+    first = {"StudyInstanceUID": "1.2.1", "AccessionNumber": "0012"}
+    for name, attributes in {
+        "pa": first,
+        "lateral": first,
+        "raw": {**first, "PresentationIntentType": "FOR PROCESSING"},
+        "hand": {**first, "BodyPartExamined": "HAND"},
+        "unmatched": {"AccessionNumber": "77"},
+    }.items():
+        write_dicom(tmp_path / "export" / name, film(), **attributes)
+    write_dicom(tmp_path / "export" / "report", None, Modality="SR", **first)
+    (tmp_path / "export" / ".DS_Store").write_bytes(b"\0")
+    (tmp_path / "t.csv").write_text('Accession Number,Report\n0012,"No effusion.\nSigned by Ann Example"\n13,Clear.')
+    index = read_dataset(tmp_path / "t.csv", images_dir=tmp_path / "export")
+    (study,) = index.studies
+    assert study["report"] == "No effusion." and [path.rsplit("/", 1)[1] for path in study["image"]] == [
+        "lateral",
+        "pa",
+    ]
+    assert [dropped.id for dropped in index.dropped] == ["line 4", "unmatched"]
+    assert sum(index.passed_over.values()) == 4
