@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from monai_align.inferers import ReportInferer, beam_search
+from monai_align.inferers.sampling import sample_reports
 from monai_align.networks import AlignTransformer, MultiGrainedTransformer
 from monai_align.text.vocabulary import BOS, EOS, PAD
 
@@ -11,7 +12,7 @@ VARIANTS = {
     "baseline": {"num_rounds": 0},
     "aha": {"num_rounds": 2, "multi_grained": False},
     "aha+mgt": {},
-    "additions": {"region_positions": True, "tag_pooling": "lse"},
+    "additions": {"region_positions": True, "tag_pooling": "lse", "tag_states": True, "input_check": True},
 }
 
 
@@ -132,3 +133,23 @@ def test_frozen_stages_keep_weights_and_batch_statistics(stages):
     }
     everything = {"conv1", "bn1", "layer1", "layer2", "layer3", "layer4"}
     assert moved == {0: everything, 2: {"layer3", "layer4"}, 4: set()}[stages]
+
+
+def test_samples_are_the_same_alone_and_in_a_batch_and_never_unlikely():
+    mgt, grains = decoder(5, 12), torch.randn(6, 3, 4, 16) * 3
+    together, _ = sample_reports(mgt, grains, samples=5, max_length=30)
+    assert len({tuple(words(row)) for row in together.flatten(0, 1)}) > 6
+    for grain, own in zip(grains, together, strict=True):
+        assert torch.equal(sample_reports(mgt, grain[None], samples=5, max_length=30)[0][0], own)
+        tokens = torch.tensor([BOS, *words(own[0])])
+        p = mgt(tokens[None, :-1], grain[None])[0].softmax(-1)
+        assert (p.gather(1, tokens[1:, None])[:, 0] >= 0.099 * p[:, EOS + 1 :].amax(1)).all()
+
+
+def test_a_present_tag_reaches_the_decoder_however_low_it_ranks():
+    net, image = network(tag_states=True, top_tags=3), torch.rand(1, 1, 64, 64)
+    least = net(image).argmin()
+    states = torch.zeros(1, 12, dtype=torch.bool)
+    absent = net.encode(image, states).grains
+    assert not torch.allclose(net.encode(image, states.index_fill(1, least, True)).grains, absent)
+    torch.testing.assert_close(net.encode(image, thresholds=torch.ones(12)).grains, absent)

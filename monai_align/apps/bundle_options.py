@@ -12,6 +12,7 @@ import json
 import logging
 import math
 import os
+import pydoc
 import re
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from typing import Any
 from monai.bundle import ConfigWorkflow
 
 from monai_align import distributed
+from monai_align.engines.planning import DEFERRED_TARGET
 from monai_align.errors import InputError, describe, user_error
 from monai_align.files import read_json
 from monai_align.locations import packaged_bundle
@@ -103,6 +105,26 @@ def _with_json_words(value: Any) -> Any:
     return _WORDS.get(value.lower(), value) if isinstance(value, str) else value
 
 
+def _protected(value: Any) -> Any:
+    """Paths as MONAI will leave them alone: it turns "#" into "::" in every text of a config."""
+    if isinstance(value, dict):
+        return {key: _protected(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_protected, value))
+    if isinstance(value, str) and "#" in value and _is_literal(value):
+        return f"$bytes.fromhex('{value.encode(errors='surrogateescape').hex()}').decode(errors='surrogateescape')"
+    return value
+
+
+def _deferred(architecture: Any) -> Any:
+    """With its `_target_`s imported and renamed, so that MONAI builds nothing: they belong in the model's description."""
+    if not isinstance(architecture, dict):
+        return architecture
+    if "." in (target := str(architecture.get("_target_", ""))) and pydoc.locate(target) is None:
+        raise InputError(f"architecture: the class {target} can't be imported")
+    return {DEFERRED_TARGET if key == "_target_" else key: _deferred(item) for key, item in architecture.items()}
+
+
 def _is_literal(value: Any) -> bool:
     return not (isinstance(value, str) and value[:1] in ("$", "@", "%"))
 
@@ -141,6 +163,11 @@ def check_options(config_name: str) -> None:
             raise InputError(
                 f"--{name} is not an option of {config_name}" + (f"; did you mean --{close[0]}?" if close else "")
             )
+    config.update({name: _protected(config[name]) for name in _PATHS.split() if name in config})
+    if "architecture" in config:
+        config["architecture"] = _deferred(config["architecture"])
+        for stage in ("train", "validate"):
+            config[stage]["dataset"]["data"] = _protected(config[stage]["dataset"]["data"])
     workflow.parser.parse(reset=True)
 
 

@@ -27,7 +27,15 @@ from monai_align.text import Vocabulary, clean_target
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
 from monai_align.transforms import EncodeTagsd, LoadRadiograph
 
+DEFERRED_TARGET = "deferred target"
+
 logger = logging.getLogger(__name__)
+
+
+def _with_targets(architecture: Any) -> Any:
+    if not isinstance(architecture, dict):
+        return architecture
+    return {"_target_" if key == DEFERRED_TARGET else key: _with_targets(item) for key, item in architecture.items()}
 
 
 def _common_tags(studies: Sequence[Study], min_count: int | None) -> list[str]:
@@ -106,7 +114,7 @@ def plan_model(
     studies = as_studies(studies)
     reports = (clean_target(study.get("report", ""), repair=clean_targets) for study in studies if writes_reports)
     words, tags = Vocabulary.from_reports(reports, min_word_count).words, _common_tags(studies, min_tag_count)
-    spec = ModelSpec(architecture, words, tags, {}, preprocessing, decoding, section)
+    spec = ModelSpec(_with_targets(architecture), words, tags, {}, preprocessing, decoding, section)
     if init_from and (base := read_spec(init_from)).words:
         known = base.vocabulary
         new_words, new_tags = [w for w in words if w not in known], [tag for tag in tags if tag not in base.tags]

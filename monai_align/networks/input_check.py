@@ -41,7 +41,8 @@ class InputCheck(nn.Module):
     def distance(self, views: Tensor) -> Tensor:
         """For descriptions (..., V, size), the greatest squared Mahalanobis distance of a view, for each dimension."""
         standard = (views - self.mean) / self.scale
-        squared = standard.square().sum(-1) - (standard @ self.axes).square().sum(-1)
+        # Double precision, which autocast leaves alone: this is a small difference of large sums.
+        squared = standard.square().sum(-1) - (standard.double() @ self.axes.double()).square().sum(-1)
         return (squared * views.any(-1)).amax(-1) / len(self.mean)
 
     def fit(self, training: Tensor, validation: list[Tensor]) -> None:
@@ -58,5 +59,4 @@ class InputCheck(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         """Whether each study (B,) has an unfamiliar view."""
-        with torch.autocast(maps.device.type, enabled=False):
-            return (self.distance(self.describe(maps)) > self.limit) & (self.limit > 0)
+        return (self.distance(self.describe(maps)) > self.limit) & (self.limit > 0)

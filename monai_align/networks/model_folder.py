@@ -21,6 +21,10 @@ from monai_align.networks.align_transformer import AlignTransformer
 from monai_align.text import Vocabulary
 
 FORMAT_VERSION = 1
+_SETTINGS = {
+    "preprocessing": {"size", "equalize"},
+    "decoding": {"beam_size", "max_length", "min_length", "length_penalty", "samples", "drop_repeats"},
+}
 HOW_TO_TRAIN = (
     "to train one, run `monai-align bundle my_bundle`, then `python -m monai.bundle run training "
     "--config_file my_bundle/configs/train.json --dataset_dir DIR`"
@@ -100,6 +104,9 @@ def read_spec(model_dir: PathLike | None = None) -> ModelSpec:
     for name in ModelSpec.__dataclass_fields__:
         if not isinstance(content.get(name), kinds.get(name, dict)):
             raise InputError(f"{file}: damaged, as its entry {name!r} is missing or of the wrong kind")
+    for name, keys in _SETTINGS.items():
+        if odd := sorted((content[name].keys() - keys) | ({"size", "drop_repeats"} & keys - content[name].keys())):
+            raise InputError(f"{file}: damaged, as {odd[0]!r} is missing from its {name} or doesn't belong there")
     return ModelSpec(**{name: content[name] for name in ModelSpec.__dataclass_fields__})
 
 
