@@ -47,7 +47,9 @@ def running(command, log, **options):
         subprocess.Popen(
             [sys.executable, *map(str, command), "--port", str(port)], stdout=output, stderr=output, **options
         ) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False) as client,
+        httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False, headers={"Connection": "close"}
+        ) as client,
     ):
 
         def ready():

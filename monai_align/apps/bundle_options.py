@@ -117,7 +117,7 @@ def _protected(value: Any) -> Any:
 
 
 def _deferred(architecture: Any) -> Any:
-    """With its `_target_`s imported and renamed, so that MONAI builds nothing: they belong in the model's description."""
+    """With its `_target_`s imported and renamed, so that MONAI builds nothing: they are for model.json."""
     if not isinstance(architecture, dict):
         return architecture
     if "." in (target := str(architecture.get("_target_", ""))) and pydoc.locate(target) is None:

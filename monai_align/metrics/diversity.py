@@ -34,5 +34,6 @@ def collapse_warning(reports: Sequence[str], references: Sequence[str]) -> str |
         return None
     return (
         f"collapse: {ours['distinct_reports']} distinct report(s) for {len(reports)} studies, "
-        f"where the references have {theirs['distinct_reports']}; the commonest is given to {ours['commonest_report_share']:.0%}"
+        f"where the references have {theirs['distinct_reports']}; "
+        f"the commonest is given to {ours['commonest_report_share']:.0%}"
     )

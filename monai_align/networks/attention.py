@@ -6,6 +6,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_FEW_ROWS = 64
+
+
+class FewRowLinear(nn.Linear):
+    """A linear layer that, for the few rows of one decoding step on a CPU, multiplies from the other side.
+
+    W @ x.T lets the matrix library read the weights as they lie. That gives most of what prepacking them for oneDNN
+    does, for which torch has no public interface.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or not input.is_cpu or input.numel() > _FEW_ROWS * self.in_features:
+            return super().forward(input)
+        product = torch.addmm(self.bias[:, None], self.weight, input.reshape(-1, self.in_features).T)
+        return product.T.contiguous().view(*input.shape[:-1], -1)
+
 
 class HeadedAttention(nn.Module):
     """MHA(X, Y). Unlike torch's module, it hands out its keys and values, so that they can be cached.
@@ -20,9 +36,9 @@ class HeadedAttention(nn.Module):
         if num_heads < 1 or hidden_size % num_heads:
             raise ValueError(f"hidden_size ({hidden_size}) must be a multiple of num_heads ({num_heads})")
         self.num_heads = num_heads
-        self.query = nn.Linear(hidden_size, hidden_size)
-        self.key_value = nn.Linear(hidden_size, 2 * hidden_size)
-        self.output = nn.Linear(hidden_size, hidden_size)
+        self.query = FewRowLinear(hidden_size, hidden_size)
+        self.key_value = FewRowLinear(hidden_size, 2 * hidden_size)
+        self.output = FewRowLinear(hidden_size, hidden_size)
 
     def _heads(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.num_heads, -1)).transpose(-3, -2)
@@ -48,7 +64,9 @@ class HeadedAttention(nn.Module):
 
 def fully_connected(hidden_size: int) -> nn.Sequential:
     """FCN(X): two linear layers with a ReLU between them, 4d wide."""
-    return nn.Sequential(nn.Linear(hidden_size, 4 * hidden_size), nn.ReLU(), nn.Linear(4 * hidden_size, hidden_size))
+    return nn.Sequential(
+        FewRowLinear(hidden_size, 4 * hidden_size), nn.ReLU(), FewRowLinear(4 * hidden_size, hidden_size)
+    )
 
 
 def sinusoids(positions: Tensor, size: int, base: float = 10000.0) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from monai_align.networks.attention import HeadedAttention, StackedLinear
+from monai_align.networks.attention import FewRowLinear, HeadedAttention, StackedLinear
 
 
 class RelationalMemory(nn.Module):
@@ -29,10 +29,10 @@ class RelationalMemory(nn.Module):
         self.num_slots = num_slots
         self.attention = HeadedAttention(hidden_size, num_heads)
         self.mlp = nn.Sequential(
-            nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, hidden_size), nn.ReLU()
+            FewRowLinear(hidden_size, hidden_size), nn.ReLU(), FewRowLinear(hidden_size, hidden_size), nn.ReLU()
         )
-        self.word_gates = nn.Linear(hidden_size, 2 * hidden_size)
-        self.slot_gates = nn.Linear(hidden_size, 2 * hidden_size)
+        self.word_gates = FewRowLinear(hidden_size, 2 * hidden_size)
+        self.slot_gates = FewRowLinear(hidden_size, 2 * hidden_size)
 
     def initial(self, batch_size: int) -> Tensor:
         """The memory before the first word (B, slots, d): an identity matrix padded with zeros."""
@@ -78,7 +78,7 @@ class MemoryConditionedLayerNorm(nn.Module):
     def __init__(self, hidden_size: int = 512, memory_size: int = 1536, count: int = 1) -> None:
         super().__init__()
         self.count = count
-        self.first = nn.Linear(memory_size, 2 * count * hidden_size)
+        self.first = FewRowLinear(memory_size, 2 * count * hidden_size)
         self.second = StackedLinear(2 * count, hidden_size, hidden_size)
         nn.init.zeros_(self.second.weight)
         nn.init.ones_(self.second.bias[0::2])  # the second layer's bias is the norm's own scale (even) or shift (odd)

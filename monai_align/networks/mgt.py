@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from monai_align.networks.attention import HeadedAttention, StackedLinear, fully_connected, sinusoids
+from monai_align.networks.attention import FewRowLinear, HeadedAttention, StackedLinear, fully_connected, sinusoids
 from monai_align.networks.memory import MemoryConditionedLayerNorm, RelationalMemory
 
 
@@ -152,7 +152,7 @@ class MultiGrainedTransformer(nn.Module):
         self.layers = nn.ModuleList(
             _DecoderLayer(hidden_size, num_heads, num_grains, gated, dropout) for _ in range(num_layers)
         )
-        self.output = nn.Linear(hidden_size, vocab_size)
+        self.output = FewRowLinear(hidden_size, vocab_size)
 
     def _layers(self) -> list[_DecoderLayer]:
         return list(self.layers)  # type: ignore[arg-type]

@@ -99,7 +99,8 @@ UNCHANGED = phrases(r"stable|unchanged|similar|obscured")
 
 #: Negation of what follows, and of what went before.
 NO_BEFORE = phrases(
-    r"no|not|without|neither|nor|free of|clear of|clear(?= air)|negative(?: for)?|absence of|absent|lack of|nil|rather than",
+    r"no|not|without|neither|nor|free of|clear of|clear(?= air)",
+    r"negative(?: for)?|absence of|absent|lack of|nil|rather than",
     r"resolution of|resolved|removal of|removed|clearing of",
 )
 NO_AFTER = phrases(

@@ -1,0 +1,91 @@
+"""The weights in the bundle, and what is fitted around a model's weights."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, real_data, train, weights
+from PIL import Image, ImageOps
+
+import monai_align
+from monai_align import InputError
+from monai_align.data import read_dataset, write_phantoms
+from monai_align.engines.calibration import fit_platt, shared_threshold
+from monai_align.text import label_report
+from monai_align.transforms.reports import UNFAMILIAR
+
+MODELS = ROOT / "bundle" / "models"
+
+
+def test_it_is_small_and_reports_with_no_model_named(cli, phantoms):
+    assert sum(file.stat().st_size for file in MODELS.iterdir()) < 60e6
+    result = json.loads(cli("report", phantoms / "images" / "test0000_frontal.png", "--json")[1])
+    assert result["report"].endswith(".") and {"cardiomegaly", "pleural effusion", "normal"} <= result["tags"].keys()
+    assert UNFAMILIAR in result["warnings"]  # a drawing is no film
+
+
+def test_no_word_of_it_is_a_gap():
+    assert not any("xxx" in word.lower() or "<" in word for word in monai_align.load().spec.words)
+
+
+def test_the_threshold_trades_findings_and_the_text_follows(phantoms):
+    image = phantoms / "images" / "test0000_frontal.png"
+    tags = monai_align.load()(image)["tags"]
+    likeliest = max(["cardiomegaly", "lung opacity", "pleural effusion", "support devices"], key=tags.get)
+    silent, one = (monai_align.load(threshold=p)(image) for p in (0.9999, tags[likeliest] - 1e-4))
+    assert silent["flagged"] == [] and label_report(silent["report"])["No Finding"] == 1
+    assert likeliest.title() in one["flagged"] and label_report(one["report"])[likeliest.title()] == 1
+
+
+def test_a_threshold_that_would_do_nothing_is_refused(tiny_model):
+    with pytest.raises(InputError, match="without tag_states"):
+        monai_align.load(tiny_model, threshold=0.3)
+
+
+def test_a_study_is_the_same_alone_and_in_a_batch(phantoms):
+    model, studies = monai_align.load(), read_dataset(phantoms).split("test")
+    assert [p["report"] for p in model.stream(studies)] == [model(study["image"])["report"] for study in studies]
+
+
+def test_a_real_film_passes_and_its_inverted_and_turned_copies_do_not(tmp_path):
+    model, file = monai_align.load(), real_data() / "iu-xray" / "images" / "1_IM-0001-4001.dcm.jpg"
+    assert UNFAMILIAR not in model(file)["warnings"]
+    for image in (ImageOps.invert(Image.open(file)), Image.open(file).rotate(90), Image.open(file).rotate(180)):
+        image.save(tmp_path / "a.png")
+        assert UNFAMILIAR in model(tmp_path / "a.png")["warnings"]
+
+
+def test_fine_tuning_adds_words_and_tags_and_keeps_the_old_weights(phantoms, tmp_path):
+    run = train(phantoms, tmp_path, init_from=MODELS, frozen_stages=4, learning_rate=0)
+    base, tuned = monai_align.load().spec, monai_align.load(run).spec
+    assert tuned.words[: len(base.words)] == base.words and len(tuned.words) > len(base.words)
+    assert tuned.tags == [*base.tags, "device", "effusion"] and tuned.decoding["samples"] == base.decoding["samples"]
+    grown = weights(run / "model")
+    for name, tensor in weights(MODELS).items():
+        assert grown[name][tuple(map(slice, tensor.shape))].equal(tensor.to(grown[name].dtype)), name
+
+
+def test_the_small_overlay_fits_an_input_check_and_stores_half_precision(tmp_path):
+    data = write_phantoms(tmp_path / "data", 60, 60, 10)
+    run = train(data, tmp_path / "run", "small", frozen_stages=4, **{"decoding#samples": 2})
+    model, rng = monai_align.load(run), np.random.default_rng(0)
+    assert weights(run / "model")["projection.weight"].dtype == torch.half
+    assert sum(UNFAMILIAR in p["warnings"] for p in model.stream(read_dataset(data).split("val"))) <= 1
+    Image.fromarray(rng.integers(256, size=(64, 64), dtype=np.uint8)).save(tmp_path / "noise.png")
+    assert UNFAMILIAR in model(tmp_path / "noise.png")["warnings"]
+
+
+def test_calibration_undoes_overconfidence():
+    torch.manual_seed(0)
+    true_logits = torch.randn(20000) - 1
+    assert fit_platt(2 * true_logits + 1, torch.bernoulli(true_logits.sigmoid())) == pytest.approx(
+        (0.5, -0.5), abs=0.05
+    )
+
+
+def test_the_threshold_keeps_under_the_false_alarm_limit():
+    torch.manual_seed(0)
+    truth = torch.bernoulli(p := torch.rand(2000, 3) ** 4)
+    alarms = [(p[truth.sum(1) == 0] >= shared_threshold(p, truth, limit)).any(1).float().mean() for limit in (0.05, 1)]
+    assert 0.02 < alarms[0] <= 0.05 < alarms[1]

@@ -1,0 +1,17 @@
+import importlib.util
+
+import nbformat
+import pytest
+from helpers import ROOT, missing
+from nbclient import NotebookClient
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "tutorials").glob("*.ipynb")), ids=lambda file: file.stem)
+def test_a_tutorial_runs_on_phantoms_and_shows_a_picture(file, tmp_path, monkeypatch):
+    if "label" in file.name and not importlib.util.find_spec("monailabel"):
+        missing("MONAI Label: monai-align install-label")
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = nbformat.read(file, as_version=4)
+    assert notebook.cells[1].source == "DATA = None"
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
+    assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
