@@ -18,15 +18,18 @@ from monai_align.data.score_files import read_predictions
 from monai_align.metrics import score_predictions
 
 CONFIGS = Path(__file__).resolve().parent.parent / "bundle" / "configs"
-PLAIN = {"architecture#region_positions": False, "architecture#tag_states": False, "decoding#samples": 0}
+PLAIN: dict[str, object] = {
+    f"architecture#{name}": False for name in ("region_positions", "tag_states", "known_phrases")
+}
+PLAIN |= {"decoding#samples": 0, "decoding#min_length": 1}
 AHA = {**PLAIN, "architecture#multi_grained": False}
 #: For each row: the run that it needs, that run's options, and the evaluation's.
 ROWS = {
     "Baseline": ("baseline", {**PLAIN, "architecture#num_rounds": 0}, {}),
     **{f"AHA, N = {n}": (f"aha{n}", {**AHA, "architecture#num_rounds": n}, {}) for n in (1, 2, 3, 4)},
     "AHA + MGT": ("mgt", PLAIN, {}),
-    "+ tag states and positions": ("ours", {}, {"beam_size": 3}),
-    "+ choice among samples": ("ours", {}, {}),
+    "+ tag states, positions, 32 words at least": ("ours", {}, {"beam_size": 3}),
+    "+ known phrases, choice among samples": ("ours", {}, {}),
 }
 COLUMNS = {"bleu_1": "BLEU-1", "bleu_4": "BLEU-4", "meteor": "METEOR", "rouge_l": "ROUGE-L", "micro_f1": "Finding F1"}
 
@@ -56,7 +59,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=5)
     args = parser.parse_args()
     shared = {"dataset_dir": args.dataset, "init_from": args.tag_model, "cache_dir": args.output / "cache"}
-    shared |= {"tag_epochs": 0, "max_epochs": args.epochs, "architecture#input_check": False}
+    shared |= {"tag_epochs": 0, "max_epochs": args.epochs, "val_interval": 1, "architecture#input_check": False}
     files = {}
     for number, (name, (run, training, evaluation)) in enumerate(ROWS.items()):
         if not (args.output / run / "model").exists():

@@ -6,13 +6,20 @@ import torch
 from monai_align.inferers import ReportInferer, beam_search
 from monai_align.inferers.sampling import sample_reports
 from monai_align.networks import AlignTransformer, MultiGrainedTransformer
+from monai_align.networks.phrases import KnownPhrases
 from monai_align.text.vocabulary import BOS, EOS, PAD
 
 VARIANTS = {
     "baseline": {"num_rounds": 0},
     "aha": {"num_rounds": 2, "multi_grained": False},
     "aha+mgt": {},
-    "additions": {"region_positions": True, "tag_pooling": "lse", "tag_states": True, "input_check": True},
+    "additions": {
+        "region_positions": True,
+        "tag_pooling": "lse",
+        "tag_states": True,
+        "input_check": True,
+        "known_phrases": True,
+    },
 }
 
 
@@ -153,3 +160,17 @@ def test_a_present_tag_reaches_the_decoder_however_low_it_ranks():
     absent = net.encode(image, states).grains
     assert not torch.allclose(net.encode(image, states.index_fill(1, least, True)).grains, absent)
     torch.testing.assert_close(net.encode(image, thresholds=torch.ones(12)).grains, absent)
+
+
+def test_sampling_keeps_to_known_phrases():
+    phrases, sentences = KnownPhrases(), [[4, 5, 6, 7, 3], [8, 5, 6, 9, 3], [10, 3]]
+    phrases.learn(
+        [torch.tensor([BOS, *sentences[0], *sentences[1], EOS]), torch.tensor([BOS, 10, 3, EOS])], full_stop=3
+    )
+    tokens, cut = sample_reports(decoder(1, 12), torch.randn(4, 3, 4, 16), samples=8, max_length=30, phrases=phrases)
+    for row in tokens[~cut]:
+        text = " ".join(map(str, words(row))) + " "
+        assert all([*map(int, part.split()), 3] in sentences for part in text.split(" 3 ")[:-1]) and text.endswith(
+            " 3 "
+        )
+    assert (~cut).any()

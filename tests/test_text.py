@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from monai_align.text import Vocabulary, clean_target, detokenize, label_report, tokenize
 from monai_align.text.comparisons import compares
 from monai_align.text.sections import choose_section, parse_sections
-from monai_align.text.selection import choose_draft, without_conflicts
+from monai_align.text.selection import choose_report, consistent
 from monai_align.text.tag_roles import leading_tags, tag_findings
 
 WORDS = "the left 1.5 cm T11 right-sided nodule , no effusion is stable XXXX enlarged heart ( mild ) or and/or 5th"
@@ -96,10 +96,17 @@ def test_sections_hold_their_own_text_and_no_signature(text, header, gap):
     assert choose_section(sections, "impression") == "Normal."
 
 
-def test_agreement_with_the_tags_outranks_overlap():
-    normal, large = ["The heart is normal.", "The lungs are clear."], ["The heart is enlarged.", "The lungs are clear."]
-    drafts = [["No effusion."], normal, normal, large, ["There is cardiomegaly.", "Heart size is normal."]]
-    assert [choose_draft(drafts, flagged) for flagged in (None, [], ["Cardiomegaly"])] == [1, 1, 3]
+def test_the_chosen_report_is_typical_and_agrees_with_the_tags():
+    normal = ["The heart is normal.", "The lungs are clear.", "The bones are intact."]
+    drafts = [["No effusion.", "There is edema."], normal, normal, ["The heart is enlarged."]]
+    assert choose_report(drafts) == choose_report(drafts, []) == (1, normal)
+    assert choose_report(drafts, ["Cardiomegaly"])[1] == ["The heart is enlarged.", *normal[1:]]
+    assert choose_report(drafts[:1], ["Fracture"])[1] == ["No effusion."]  # no sentence is made up
+
+
+def test_a_sentence_that_adds_nothing_goes():
+    draft = ["No effusion.", "There is no effusion or pneumothorax.", "Edema.", "No pneumothorax or effusion is seen."]
+    assert consistent(draft) == draft[1:3]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +121,7 @@ def test_agreement_with_the_tags_outranks_overlap():
 )
 def test_a_sentence_that_rules_out_the_report_s_own_finding_goes(other, stays):
     finding = "There is a left basilar opacity."
-    assert without_conflicts([other, finding]) == [other] * stays + [finding]
+    assert consistent([other, finding]) == [other] * stays + [finding]
 
 
 def test_a_finding_is_decided_by_the_tag_of_its_own_name():

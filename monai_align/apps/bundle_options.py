@@ -40,6 +40,7 @@ _REAL = dict.fromkeys(
         "learning_rate",
         "tag_learning_rate",
         "lr_decay",
+        "tag_lr_decay",
         "checkpoint_minutes",
         "view_dropout",
         "state_dropout",

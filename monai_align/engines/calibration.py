@@ -85,9 +85,11 @@ class Calibration:
     def fit_tags(self) -> None:
         """Platt scaling for each tag, drawn towards that of all tags together; then the thresholds."""
         head, tags, (logits, targets) = self.network.tag_head, self.spec.tags, self._logits()
-        head.thresholds[[i for i, tag in enumerate(tags) if tag in NORMAL_TAGS and self.network.tag_states]] = 2
+        never = [i for i, tag in enumerate(tags) if tag in NORMAL_TAGS and self.network.tag_states]
+        head.thresholds[never] = 2
         if len(logits) < FEWEST_STUDIES or (targets == 1).sum() < _FEWEST_CASES:
             return
+        head.thresholds.fill_(0.5)[never] = 2
         common = fit_platt(logits[targets >= 0], targets[targets >= 0])
         for tag, (own, truth) in enumerate(zip(logits.T, targets.T, strict=True)):
             own, truth = own[truth >= 0], truth[truth >= 0]

@@ -25,7 +25,7 @@ from monai_align.networks.model_folder import ModelSpec, read_spec
 from monai_align.pipeline import choose_device, inferer
 from monai_align.text import Vocabulary, clean_target
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
-from monai_align.transforms import EncodeTagsd, LoadRadiograph
+from monai_align.transforms import EncodeReportd, EncodeTagsd, LoadRadiograph
 
 DEFERRED_TARGET = "deferred target"
 
@@ -174,6 +174,7 @@ def initial_network(
     init_from: str | None = None,
     pretrained: bool = True,
     backbone_weights: str | None = None,
+    clean_targets: bool = True,
 ) -> AlignTransformer:
     """The network as training finds it.
 
@@ -186,6 +187,7 @@ def initial_network(
         init_from: as in `plan_model`.
         pretrained: start the backbone from timm's published weights.
         backbone_weights: or from this state dict file, or from the backbone of this model folder.
+        clean_targets: as in `plan_model`, for a network that keeps known phrases.
     """
     device = choose_device(device)
     torch.manual_seed(seed)
@@ -205,4 +207,8 @@ def initial_network(
     elif backbone_weights or pretrained:
         # Rank 0 alone downloads; the trainer hands its weights to the others.
         distributed.on_first_rank(lambda: network.backbone.load_pretrained(backbone_weights))
+    if network.known_phrases is not None and spec.words and not run_folder.has_checkpoint():
+        targets: Any = EncodeReportd(spec.words, spec.decoding["max_length"], clean_targets)
+        reports = (targets(study)["tokens"] for study in as_studies(studies))
+        network.known_phrases.learn(reports, full_stop=spec.vocabulary.encode(["."])[1])
     return network.to(device)

@@ -68,7 +68,7 @@ class ReportInferer(Inferer):
         encoding = network.encode(inputs, thresholds=thresholds)
         given, lengths = (network.decoder, encoding.grains, encoding.mask), (self.max_length, self.min_length)
         if self.samples:
-            tokens, truncated = sample_reports(*given, self.samples, *lengths)
+            tokens, truncated = sample_reports(*given, self.samples, *lengths, network.known_phrases)
         else:
             tokens, truncated = beam_search(*given, self.beam_size, *lengths, self.length_penalty)
         tags = network.tag_head.probabilities(encoding.tag_logits)

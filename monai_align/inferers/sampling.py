@@ -7,6 +7,7 @@ from torch import Tensor
 
 from monai_align.inferers.beam_search import CHECK_EVERY
 from monai_align.networks import MultiGrainedTransformer
+from monai_align.networks.phrases import KnownPhrases
 from monai_align.text.vocabulary import BOS, EOS, PAD
 
 _LEAST_SHARE = 0.1  # a word under this share of the likeliest one's probability is never drawn, which keeps grammar
@@ -20,8 +21,9 @@ def sample_reports(
     samples: int = 16,
     max_length: int = 100,
     min_length: int = 1,
+    phrases: KnownPhrases | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Token ids (B, samples, max_length), and whether each was cut off. The arguments are as in `beam_search`.
+    """Token ids (B, samples, max_length), and whether each was cut off. The rest is as in `beam_search`.
 
     Every study uses the same fixed random numbers, so a film gets the same candidates alone, in any batch, on any day.
     """
@@ -37,6 +39,8 @@ def sample_reports(
     for length in range(max_length + 1):
         logits = decoder.step(tokens, state)[:, 0].float()  # (A, vocabulary)
         logits[:, : EOS + (length < min_length)] = -torch.inf
+        if phrases is not None:
+            logits.masked_fill_(~phrases(result[active, :length], logits.shape[1]), -torch.inf)
         weights = (logits - logits.amax(1, keepdim=True)).exp()
         totals = (weights * (weights >= _LEAST_SHARE)).cumsum(1)
         tokens = (totals <= draws[length, active % samples, None] * totals[:, -1:]).sum(1, keepdim=True)

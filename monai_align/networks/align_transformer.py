@@ -13,6 +13,7 @@ from monai_align.networks.attention import sinusoids
 from monai_align.networks.backbone import RegionBackbone
 from monai_align.networks.input_check import InputCheck
 from monai_align.networks.mgt import MultiGrainedTransformer
+from monai_align.networks.phrases import KnownPhrases
 from monai_align.networks.tag_head import TagHead
 
 
@@ -48,6 +49,7 @@ class AlignTransformer(nn.Module):
         region_positions: add each region's place in its image, without which left and right are guesses.
         tag_states: tell AHA which tags are present, and put those first. Without it ten tags look alike on any film.
         input_check: keep an `InputCheck`, so that an image unlike the training films carries a warning.
+        known_phrases: keep `KnownPhrases`, to which sampling is then held.
         aha: a module to use in place of `AlignHierarchicalAttention`.
         decoder: a module to use in place of `MultiGrainedTransformer`.
 
@@ -76,14 +78,16 @@ class AlignTransformer(nn.Module):
         region_positions: bool = False,
         tag_states: bool = False,
         input_check: bool = False,
+        known_phrases: bool = False,
         aha: nn.Module | None = None,
         decoder: MultiGrainedTransformer | None = None,
     ) -> None:
         super().__init__()
         if num_rounds < 0 or top_tags < 1:
             raise ValueError(f"num_rounds must be 0 or more and top_tags 1 or more, got {num_rounds} and {top_tags}")
-        if not all(isinstance(flag, bool) for flag in (multi_grained, region_positions, tag_states, input_check)):
-            raise ValueError("multi_grained, region_positions, tag_states and input_check must be True or False")
+        for flag in (multi_grained, region_positions, tag_states, input_check, known_phrases):
+            if not isinstance(flag, bool):
+                raise ValueError(f"a switch must be True or False, got {flag!r}")
         self.top_tags = min(top_tags, num_tags)
         self.multi_grained = multi_grained and num_rounds > 0
         self.region_positions, self.tag_states = region_positions, tag_states and num_rounds > 0
@@ -100,6 +104,7 @@ class AlignTransformer(nn.Module):
         if self.tag_states:
             self.presence_embedding = nn.Embedding(num_tags, hidden_size)
         self.input_check = InputCheck(self.backbone.channels) if input_check else None
+        self.known_phrases = KnownPhrases() if known_phrases else None
         num_grains = num_rounds if self.multi_grained else 1
         self.decoder = decoder or MultiGrainedTransformer(
             vocab_size, hidden_size, num_heads, num_layers, num_grains, self.multi_grained, memory_slots, dropout

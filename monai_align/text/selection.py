@@ -1,4 +1,4 @@
-"""Choosing one of a study's sampled reports: by agreement with its tags, then by overlap with the others."""
+"""Making one report of a study's sampled drafts: in agreement with its tags, consistent, and typical of them all."""
 
 from __future__ import annotations
 
@@ -31,6 +31,9 @@ _ALL_CLEAR = [
         (r"\b(?:bon[ey]s?|osseous|skeletal)\b.{0,50}\b(?:intact|normal|unremarkable)\b", {"Fracture"}),
     ]
 ]
+_FILLERS = frozenset(
+    "a an the there is are of and or in seen noted present identified appear appears evidence".split(" ")
+)
 _EXCEPTING = re.compile(r"\b(?:otherwise|other|remaining|additional|except|aside)\b", re.I)
 
 
@@ -48,12 +51,6 @@ def _claims(sentence: str) -> tuple[frozenset[str], frozenset[str], frozenset[st
 def stated_findings(draft: Draft) -> set[str]:
     """The findings that a report states as present."""
     return {finding for sentence in draft for finding in _claims(sentence)[0]}
-
-
-def _conflicting(draft: Draft) -> list[str]:
-    """The sentences that rule out what another sentence raises, as "The lungs are clear" does an opacity."""
-    raised = {finding for sentence in draft for finding in _claims(sentence)[1]}
-    return [sentence for sentence in draft if _claims(sentence)[2] & raised]
 
 
 def _grams(draft: Draft) -> Counter[tuple[str, ...]]:
@@ -76,21 +73,46 @@ def _expected_overlaps(drafts: Sequence[Draft]) -> list[float]:
     return overlaps
 
 
-def choose_draft(drafts: Sequence[Draft], flagged: Collection[str] | None = None) -> int:
-    """The number of the best draft.
+@lru_cache(maxsize=16384)
+def _content(sentence: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in re.findall(r"\w+", sentence.lower()) if word not in _FILLERS)
 
-    That is the one which differs least from the `flagged` findings and has the fewest sentences that contradict
-    another, and among those the one most like the rest (minimum Bayes risk).
+
+def _adds_nothing(sentence: str, other: str) -> bool:
+    """Whether `other` says all that `sentence` does, as "No effusion or pneumothorax" does "No effusion"."""
+    ours, theirs = _claims(sentence), _claims(other)
+    return _content(sentence) <= _content(other) and all(a <= b for a, b in zip(ours, theirs, strict=True))
+
+
+def consistent(draft: Draft) -> list[str]:
+    """The draft without sentences that add nothing, or that rule out a finding which another raises."""
+    raised = {finding for sentence in draft for finding in _claims(sentence)[1]}
+    kept = [sentence for sentence in dict.fromkeys(draft) if _claims(sentence)[0] or not _claims(sentence)[2] & raised]
+    for sentence in kept[::-1]:
+        if any(other != sentence and _adds_nothing(sentence, other) for other in kept):
+            kept.remove(sentence)
+    return kept
+
+
+def _agreeing(draft: Draft, flagged: Collection[str], spares: Sequence[tuple[str, int]]) -> list[str]:
+    """The draft without findings that aren't flagged, and with another draft's sentence for each that it lacks."""
+    kept = [sentence for sentence in draft if _claims(sentence)[0] <= set(flagged)]
+    for sentence, place in spares:
+        if _claims(sentence)[0] - stated_findings(kept):
+            kept.insert(place, sentence)
+    return consistent(kept)
+
+
+def choose_report(drafts: Sequence[Draft], flagged: Collection[str] | None = None) -> tuple[int, list[str]]:
+    """The number of the draft that is most like the others (minimum Bayes risk), and its sentences.
+
+    With `flagged`, every draft is first made to state those findings and no other, as far as the drafts allow.
     """
-
-    def faults(draft: Draft) -> int:
-        return (0 if flagged is None else 2 * len(stated_findings(draft) ^ set(flagged))) + len(_conflicting(draft))
-
+    if flagged is not None:
+        places = {sentence: place for draft in drafts for place, sentence in enumerate(draft)}
+        counts = Counter(s for draft in drafts for s in draft if set() < _claims(s)[0] <= set(flagged))
+        spares = [(sentence, places[sentence]) for sentence in sorted(counts, key=lambda s: (-counts[s], len(s)))]
+        drafts = [_agreeing(draft, flagged, spares) for draft in drafts]
     overlaps = _expected_overlaps(drafts)
-    return max(range(len(drafts)), key=lambda i: (bool(drafts[i]), -faults(drafts[i]), overlaps[i]))
-
-
-def without_conflicts(draft: Draft) -> list[str]:
-    """The report without the sentences that rule out one of its own findings. No finding is lost."""
-    conflicting = [sentence for sentence in _conflicting(draft) if not _claims(sentence)[1]]
-    return [sentence for sentence in draft if sentence not in conflicting]
+    best = max(range(len(drafts)), key=lambda i: (bool(drafts[i]), overlaps[i]))
+    return best, list(drafts[best])

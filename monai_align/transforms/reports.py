@@ -9,7 +9,7 @@ import torch
 from monai.transforms import Transform
 
 from monai_align.text import FINDINGS, Vocabulary, clean_target, detokenize, label_report, tokenize
-from monai_align.text.selection import choose_draft, stated_findings, without_conflicts
+from monai_align.text.selection import choose_report, stated_findings
 from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import group_sentences
 from monai_align.writers import NOTICE
@@ -101,8 +101,7 @@ class DecodeReportd(Transform):
             return ""
         cut = torch.as_tensor(output["truncated"]).reshape(-1).tolist()
         drafts = list(map(self._draft, output["tokens"].reshape(len(cut), -1).tolist(), cut))
-        chosen = choose_draft(drafts, flagged if self.follow_tags else None) if len(drafts) > 1 else 0
-        sentences = without_conflicts(drafts[chosen]) if self.follow_tags else drafts[chosen]
+        chosen, sentences = choose_report(drafts, flagged if self.follow_tags else None)
         if cut[chosen]:
             warnings.append("the report was cut off at the length limit and may be incomplete")
         if not sentences:
