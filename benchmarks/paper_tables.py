@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("tag_model")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--epochs", type=int, default=4)
     args = parser.parse_args()
     shared = {"dataset_dir": args.dataset, "init_from": args.tag_model, "cache_dir": args.output / "cache"}
     shared |= {"tag_epochs": 0, "max_epochs": args.epochs, "val_interval": 1, "architecture#input_check": False}

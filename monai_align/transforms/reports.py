@@ -86,7 +86,7 @@ class DecodeReportd(Transform):
         follow_tags: bool = False,
     ) -> None:
         self.vocabulary, self.tags, self.drop_repeats = Vocabulary(words), list(tags), drop_repeats
-        self.tag_findings, self.follow_tags = dict(tag_findings or {}), follow_tags
+        self.leading, self.follow_tags = leading_tags(dict(tag_findings or {})), follow_tags
 
     def _draft(self, ids: list[int], truncated: bool) -> list[str]:
         sentences = group_sentences(self.vocabulary.decode(ids))
@@ -114,9 +114,7 @@ class DecodeReportd(Transform):
         output, warnings = data["pred"], list(data.get("warnings", ()))
         if output.get("unfamiliar"):
             warnings.append(UNFAMILIAR)
-        present = {
-            self.tag_findings.get(tag) for tag, on in zip(self.tags, output.get("present", ()), strict=False) if on
-        }
+        present = {self.leading.get(tag) for tag, on in zip(self.tags, output.get("present", ()), strict=False) if on}
         flagged = [finding for finding in FINDINGS if finding in present]
         result = {
             "report": self._report(output, flagged, warnings),
