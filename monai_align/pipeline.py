@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from numbers import Real
 from typing import Any
 
 import torch
@@ -42,11 +44,11 @@ def inferer(
     if beam_size is not None:
         settings |= {"beam_size": beam_size, "samples": 0}
     if threshold is not None:
-        if not isinstance(threshold, int | float) or not 0 < threshold < 1:
+        if not isinstance(threshold, Real) or not 0 < float(threshold) < 1:
             raise InputError(f"the threshold must be a probability between 0 and 1, got {threshold!r}")
         if not spec.architecture.get("tag_states"):
             raise InputError("the threshold can't change this model's reports, as it was trained without tag_states")
-        settings["thresholds"] = {spec.tags.index(tag): threshold for tag in leading_tags(spec.tag_findings)}
+        settings["thresholds"] = {spec.tags.index(tag): float(threshold) for tag in leading_tags(spec.tag_findings)}
     writer = ReportInferer(**settings, heat_maps=heat_maps)
     return writer if spec.words else TagInferer()
 
@@ -137,6 +139,12 @@ def predict(
     return predictions
 
 
+def _as_study(given: Study | PathLike | Sequence[PathLike]) -> Study:
+    study = given if isinstance(given, dict) else {"image": given}
+    paths = image_paths(study.get("image", ()))
+    return {"id": min(map(os.path.basename, paths), default=""), **study, "image": paths}
+
+
 class Pipeline:
     """A model folder, ready to write reports. `monai_align.load` makes one."""
 
@@ -154,20 +162,21 @@ class Pipeline:
         self._steps = preprocessing(self.spec), inferer(self.spec, beam_size, threshold), postprocessing(self.spec)
         self.name = fingerprint(self.model_dir, beam_size, threshold)
 
-    def stream(self, studies: Sequence[Study], batch_size: int = 16) -> Iterator[Prediction]:
+    def stream(
+        self, studies: Iterable[Study | PathLike | Sequence[PathLike]], batch_size: int = 16
+    ) -> Iterator[Prediction]:
         """The prediction of each study, in order. A study that can't be read has "error" in place of "report"."""
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, got {batch_size}")
         prepare, infer, finish = self._steps
-        dataset = StudyDataset(studies, prepare)
-        for start in range(0, len(studies), batch_size):
-            batch = collate_studies([dataset[i] for i in range(start, min(start + batch_size, len(studies)))])
+        waiting = map(_as_study, studies)
+        while dataset := StudyDataset(list(islice(waiting, batch_size)), prepare):
+            batch = collate_studies([dataset[i] for i in range(len(dataset))])
             yield from predict(batch, self.network, infer, finish, self.device)
 
-    def __call__(self, image: PathLike | Sequence[PathLike]) -> Prediction:
+    def __call__(self, image: Study | PathLike | Sequence[PathLike]) -> Prediction:
         """The prediction for one study, given as one image file or its several views. Raises `InputError`."""
-        paths = image_paths(image)
-        (prediction,) = self.stream([{"id": min(map(os.path.basename, paths), default=""), "image": paths}])
+        (prediction,) = self.stream([image])
         if "error" in prediction:
             raise InputError(prediction["error"])
         return prediction
@@ -180,7 +189,7 @@ class Pipeline:
             study: its image files, or a prediction that has been made already.
             method: "class" for the tag head's activation maps, or "attention" for AHA's.
         """
-        prediction = study if isinstance(study, dict) else self(study)
+        prediction = study if isinstance(study, dict) and "warnings" in study else self(study)
         if "error" in prediction:
             raise InputError(prediction["error"])
         views = torch.cat([self._steps[0]({"image": file})["image"].as_tensor() for file in prediction["image"]])

@@ -2,7 +2,7 @@
 
 from monai_align import engines, handlers, inferers, networks, pipeline, transforms
 from monai_align.engines import batches, calibration, dataset, planning, run_folder
-from monai_align.handlers import checkpoints, predictions, progress
+from monai_align.handlers import checkpoints, predictions, progress, validation
 
 __all__ = [
     "batches",
@@ -19,4 +19,5 @@ __all__ = [
     "progress",
     "run_folder",
     "transforms",
+    "validation",
 ]

@@ -25,7 +25,7 @@ from monai_align import InputError, networks
 from monai_align.apps.bundle_copy import copy_bundle
 from monai_align.data import read_dataset
 from monai_align.networks.model_folder import read_spec
-from monai_align.transforms import DecodeReportd
+from monai_align.transforms import DecodeReportd, EncodeTagsd
 from monai_align.transforms.cache import ArrayCache
 
 
@@ -149,6 +149,7 @@ def test_evaluating_on_training_studies_carries_a_warning(tiny_model, phantoms, 
         ({"resume": "yes"}, "--resume must be true or false"),
         ({"batch_size": 0}, "--batch_size must be a whole number"),
         ({"dataset_dir": "nowhere"}, "nowhere: no such folder"),
+        ({"device": "gpu"}, "can't be used"),
         ({"device": "cuda:99"}, "can't be used"),
         ({"architecture#hiden_size": 8}, "hiden_size"),
         ({"backbone_weights": "none.pt"}, "none.pt: no such file"),
@@ -241,3 +242,25 @@ def test_a_wheel_installed_elsewhere_holds_the_bundle_and_trains_and_reports(pha
         in execute([sys.executable, "-m", "monai_align", "report", image, "--html", "a.html"], **options).stdout
     )
     assert monai_align.load(tmp_path / "runs" / "train")(image)["report"]
+
+
+def test_the_last_epoch_is_validated(phantoms, tmp_path, caplog):
+    train(phantoms, tmp_path, max_epochs=3, val_interval=2, tag_epochs=0, frozen_stages=4)
+    assert ["score" in line for line in caplog.messages if line.startswith("report epoch")] == [False, True, True]
+
+
+def test_a_tag_that_the_data_set_never_uses_is_not_taken_for_absent():
+    encode = EncodeTagsd(
+        ["spine", "cardiomegaly", "edema", "mine"], {"cardiomegaly": "Cardiomegaly", "edema": "Edema"}, {"mine"}
+    )
+    assert encode({"tags": [], "report": "The heart is enlarged."})["tag_targets"].tolist() == [-1, 1, 0, 0]
+    assert encode({"tags": ["mine"]})["tag_targets"].tolist() == [-1, -1, -1, 1]
+
+
+def test_the_api_takes_paths_generators_and_its_own_finding_names(tiny_model, phantoms):
+    model, image = monai_align.load(tiny_model), phantoms / "images" / "test0000_frontal.png"
+    assert list(model.stream(iter([image, [image], {"image": image}]), batch_size=1)) == [model(image)] * 3
+    explanation = model.explain({"image": image})
+    assert (explanation.heat_map("Pleural Effusion") == explanation.heat_map("effusion")).all()
+    with pytest.raises(InputError, match="no view 1"):
+        explanation.heat_map("effusion", view=1)

@@ -7,7 +7,8 @@ from monai_align.inferers import ReportInferer, beam_search
 from monai_align.inferers.sampling import sample_reports
 from monai_align.networks import AlignTransformer, MultiGrainedTransformer
 from monai_align.networks.phrases import KnownPhrases
-from monai_align.text.vocabulary import BOS, EOS, PAD
+from monai_align.text.tokenizer import group_sentences
+from monai_align.text.vocabulary import BOS, EOS, PAD, Vocabulary
 
 VARIANTS = {
     "baseline": {"num_rounds": 0},
@@ -162,15 +163,12 @@ def test_a_present_tag_reaches_the_decoder_however_low_it_ranks():
     torch.testing.assert_close(net.encode(image, thresholds=torch.ones(12)).grains, absent)
 
 
-def test_sampling_keeps_to_known_phrases():
-    phrases, sentences = KnownPhrases(), [[4, 5, 6, 7, 3], [8, 5, 6, 9, 3], [10, 3]]
-    phrases.learn(
-        [torch.tensor([BOS, *sentences[0], *sentences[1], EOS]), torch.tensor([BOS, 10, 3, EOS])], full_stop=3
-    )
-    tokens, cut = sample_reports(decoder(1, 12), torch.randn(4, 3, 4, 16), samples=8, max_length=30, phrases=phrases)
-    for row in tokens[~cut]:
-        text = " ".join(map(str, words(row))) + " "
-        assert all([*map(int, part.split()), 3] in sentences for part in text.split(" 3 ")[:-1]) and text.endswith(
-            " 3 "
-        )
-    assert (~cut).any()
+def test_sampling_keeps_to_common_sentences_and_short_findings():
+    reports = ["No pleural effusion. Lungs are clear."] * 1000 + ["Lungs are odd.", "Pleural effusion is left."]
+    phrases, vocabulary = KnownPhrases(), Vocabulary.from_reports(reports)
+    phrases.learn(reports, vocabulary)
+    mgt = decoder(1, len(vocabulary))
+    mgt.output.weight.data /= 10
+    tokens, cut = sample_reports(mgt, torch.randn(2, 3, 4, 16), samples=32, max_length=30, phrases=phrases)
+    written = {" ".join(s) for row in tokens[~cut] for s in group_sentences(vocabulary.decode(row.tolist()))}
+    assert written == {"no pleural effusion .", "lungs are clear .", "pleural effusion is left ."}

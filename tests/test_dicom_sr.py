@@ -37,7 +37,11 @@ def test_independent_readers_accept_the_report(charset, name, cli, tiny_model, t
 def test_a_report_is_never_filed_under_the_wrong_patient(cli, tiny_model, tmp_path):
     views = [write_dicom(tmp_path / f"{i}.dcm", film(), PatientID=f"P{i}", StudyInstanceUID="1.2.3") for i in range(2)]
     status, _, err = cli("report", *views, "--sr", tmp_path / "sr.dcm", "--model", tiny_model)
-    assert status == 1 and "different studies or patients" in err and not (tmp_path / "sr.dcm").exists()
+    assert status == 1 and "different patients" in err
+    views = [write_dicom(tmp_path / f"{i}.dcm", film()) for i in range(2)]
+    status, out, err = cli("report", *views, "--sr", tmp_path / "sr.dcm", "--model", tiny_model)
+    assert status == 1 and "different DICOM studies" in out and "can't share a report" in err
+    assert not (tmp_path / "sr.dcm").exists()
 
 
 def test_a_folder_gets_documents_for_each_study_that_can_have_them(cli, tiny_model, tmp_path):

@@ -150,5 +150,7 @@ def test_batch_inference_streams_and_resumes(tiny_model, phantoms, tmp_path, cli
     with open(out, "a") as file:
         file.write('{"id": "half a li')
     assert "already exists" in cli(*arguments)[2] and "another model" in cli(*arguments, "--resume", "--beam", 2)[2]
+    other = write_lines(tmp_path / "u.jsonl", [{"id": i, "image": image.replace("0000", "0001")} for i in range(120)])
+    assert "data set; can't resume" in cli("report", other, *arguments[2:], "--resume")[2]
     assert cli(*arguments, "--resume")[0] == 0
     assert [line["id"] for line in read_lines(out)] == list(map(str, range(120)))

@@ -175,3 +175,9 @@ def test_real_dicoms_have_a_bright_spine_between_dark_lungs(name, cli):
     image = LoadRadiograph(100)(file := real_data() / "dicom" / name)[0]
     assert image[35:55, 47:53].mean() > 0.2 + max(image[30:45, 25:35].mean(), image[30:45, 65:75].mean())
     assert json.loads(cli("report", file, "--json")[1])["report"].endswith(".")
+
+
+def test_a_window_that_hides_the_film_is_left_out(tmp_path):
+    image, warnings = LoadRadiograph(64).read(write_dicom(tmp_path / "a.dcm", FILM, WindowCenter=250, WindowWidth=10))
+    assert "was left out" in warnings[0]
+    np.testing.assert_allclose(image, LoadRadiograph(64).read(write_image(tmp_path / "a.png"))[0])

@@ -22,7 +22,7 @@ from selenium.webdriver.support.select import Select
 import monai_align
 from monai_align.apps.bundle_copy import copy_bundle
 
-CORRECTION = "The heart is enlarged. There is no pneumothorax. Zzyzx <b>bold</b>."
+CORRECTION = "The heart is enlarged. There is no pneumothorax. A zzyzx <b>bold</b>."
 
 
 @pytest.fixture
@@ -103,6 +103,10 @@ def test_the_whole_loop_through_the_page(studies, browser, tmp_path):
         assert refused.status_code == 422 and "is damaged" in refused.json()["detail"]
         for header in ({"Origin": "http://elsewhere.invalid"}, {"Host": "elsewhere.invalid"}):
             assert client.get("/datastore/", headers=header).status_code == 403
+
+        wrong = {"label": ("report.json", '{"text": "no report"}')}
+        assert client.put("/datastore/label", params={"image": "film0"}, files=wrong).status_code == 422
+        assert client.get("/datastore/").json()["completed"] == 0
 
         browser.get(str(client.base_url))
         settled("Edit the draft")

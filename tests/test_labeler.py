@@ -54,6 +54,13 @@ CASES = {
     "There is no\n pleural effusion or\n pneumothorax.": {},
     "No pneumothorax\nLarge right effusion": {"Pleural Effusion": 1},
     "The lungs are free of infiltrates.": {},
+    "No pneumothorax following insertion of a right chest drain.": {"Support Devices": 1},
+    "No acute fracture, old healed rib fractures.": {"Fracture": 1},
+    "Follow-up to ensure resolution of the right lower lobe pneumonia.": {"Pneumonia": 1},
+    "Rule out pneumonia.": {"Pneumonia": -1},
+    "History of pneumonia. Radiographs are insensitive for rib fractures. Pneumothorax is unlikely.": {},
+    "Effusion - nil. There isn't any pneumothorax. Lungs are devoid of consolidation. Cardiomegaly (-).": {},
+    "CTR is increased. LLL PNA.": {"Cardiomegaly": 1, "Pneumonia": 1},
     "Dense left lower lobe consolidation.": {"Consolidation": 1},
 }
 

@@ -207,3 +207,18 @@ except SystemExit:
     print("torch" in sys.modules)
 """
     assert execute([sys.executable, "-c", script]).stdout.splitlines()[-1] == "False"
+
+
+def test_columns_and_pairs_are_never_guessed(cli, tmp_path):
+    file = write_lines(tmp_path / "p.jsonl", [{"report": "Edema.", "prediction": "Clear.", "gt": "Edema."}])
+    assert "both 'report' and 'prediction'" in cli("score", file)[2]
+    assert "no column named 'id'" in cli("score", file, "--column", "report=prediction", "--against", file)[2]
+    assert json.loads(cli("score", file, "--column", "report=prediction", "--json", "--no-meteor")[1])["micro_f1"] == 0
+
+
+def test_whole_reports_are_cut_to_the_section_or_warned_of(cli, tmp_path):
+    whole = "INDICATION: Pneumonia.\nFINDINGS: The lungs are clear."
+    file = write_lines(tmp_path / "p.jsonl", [{"id": "a", "report": "The lungs are clear.", "reference": whole}])
+    assert "scored whole" in cli("score", file, "--no-meteor")[1]
+    assert json.loads(cli("score", file, "--section", "findings", "--json", "--no-meteor")[1])["rouge_l"] == 1
+    assert json.loads(cli("findings", file, "--column", "report=reference")[1])["findings"] == {"No Finding": 1}

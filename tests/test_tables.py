@@ -41,6 +41,7 @@ SAVED = {
     "title": as_csv([["Chest export, 2024"], [], HEADER, *ROWS]).encode(),
     "empty rows": as_csv([HEADER, [], ROWS[0], [""] * 5, *ROWS[1:], []]).encode(),
     "line break": as_csv(replaced("heart is", "heart is\r\n")).encode(),
+    "NA for empty": as_csv([HEADER, *([cell or "NA" for cell in row] for row in ROWS)]).encode(),
     "backslashes": as_csv(replaced("img/", "img\\")).encode(),
 }
 
@@ -89,6 +90,9 @@ def test_xlsx_json_lines_and_other_column_names(folder):
         ('image,report\nimg/a.png,"No effusion\nimg/b.png,Clear', "a quote is not closed"),
         ("id,image,report\n1,img/a.png,Clear\n1,img/b.png,Edema", "lines 2 and 3 are one study"),
         ("id,image,report\n1.23E+11,img/a.png,Clear", "has rounded an id"),
+        ("image,report\nimg/a.png,Clear.\nSigned by Ann Example", "line 3: its image is text"),
+        ('image,report\nimg/a.png,"Clear.\nimg/b.png,Edema"', "runs over other rows"),
+        ("image,report,tags\nimg/a.png,No effusion, edema or pneumothorax.", "its tags are a sentence"),
         ("image,report,split\nimg/a.png,Clear,holdout", "not train, val or test"),
         ("image,report\nimg/a.png," + "a " * 60_000, "too long"),
     ],
@@ -150,6 +154,7 @@ def test_a_table_joins_a_pacs_export(tmp_path):
         "lateral": first,
         "raw": {**first, "PresentationIntentType": "FOR PROCESSING"},
         "hand": {**first, "BodyPartExamined": "HAND"},
+        "form": {**first, "Modality": "OT"},
         "unmatched": {"AccessionNumber": "77"},
     }.items():
         write_dicom(tmp_path / "export" / name, film(), **attributes)
@@ -163,4 +168,9 @@ def test_a_table_joins_a_pacs_export(tmp_path):
         "pa",
     ]
     assert [dropped.id for dropped in index.dropped] == ["line 4", "unmatched"]
-    assert sum(index.passed_over.values()) == 4
+    assert sum(index.passed_over.values()) == 5
+
+
+def test_a_split_without_patients_says_so(folder):
+    (folder / "t.csv").write_text("image,report,MRN\nimg/a.png,Clear.,1")
+    assert "by study, as no patient_id" in read_dataset(folder).split_origin

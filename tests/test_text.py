@@ -66,6 +66,8 @@ def test_a_rare_word_never_costs_a_finding_or_makes_one():
     known = Vocabulary.from_reports(["There is a left pleural effusion. No pneumothorax."])
     assert label_report(clean_target("There is a loculated left pleural effusion.", known))["Pleural Effusion"] == 1
     assert label_report(clean_target("Without pneumothorax.", known)).get("Pneumothorax") != 1
+    known = Vocabulary.from_reports(["Multiple pulmonary vessels. Findings of pneumonia."])
+    assert clean_target("Multiple pulmonary metastases. Findings argue against pneumonia.", known) == ""
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,15 @@ def test_a_rare_word_never_costs_a_finding_or_makes_one():
         ("FINDINGS AND IMPRESSION: Small effusion.", "Small effusion.", "Small effusion."),
         ("Lungs: clear. Heart: normal.", "Lungs: clear. Heart: normal.", ""),
         ("INDICATION: Pneumonia.\nIMPRESSION: Clear.\nElectronically signed by Ann Example, MD", "", "Clear."),
+        ("FINDINGS:\nTHE RIBS DO NOT SHOW A LEFT\nFRACTURE.", "THE RIBS DO NOT SHOW A LEFT FRACTURE.", ""),
+        ("FINDINGS:\nLungs: clear.\nComparison: May.\nPleura: effusion.", "Lungs: clear. Pleura: effusion.", ""),
+        ("Lungs: clear.\nComparison: none\nHeart: enlarged.", "Lungs: clear. Heart: enlarged.", ""),
+        ("FINDINGS: Opacity. Recommendation: CT. Large effusion.", "Opacity. Large effusion.", ""),
+        ("FINDINGS: Reported by the technologist as rotated. Edema.", "Reported by the technologist as rotated. Edema.", ""),
+        ("HISTORY: Cough.\nCOMPARISON: None.\nSmall effusion.\nIMPRESSION: Effusion.", "Small effusion.", "Effusion."),
+        ("CLINICAL HISTORY\nPneumonia.\n\nCOMPARISON\nNone\n\nREPORT\nClear.\n\nCONCLUSION\nNormal.", "Clear.", "Normal."),
+        ("Chest X-ray\nHistory: Cough. Known pneumonia.\n\nClear.", "Chest X-ray. Clear.", ""),
+        ("**Findings:** Clear.\nIMPRESSION - Normal.", "Clear.", "Normal."),
         ("No effusion.\n\nDr. Ann Example", "No effusion.", ""),
     ],
 )  # fmt: skip
@@ -94,6 +105,22 @@ def test_sections_hold_their_own_text_and_no_signature(text, header, gap):
     sections = parse_sections(report)
     assert choose_section(sections, "findings").split() == f"Clear {text}.".split()
     assert choose_section(sections, "impression") == "Normal."
+
+
+@pytest.mark.parametrize(
+    "signature",
+    [
+        ".\nReport electronically signed by Ann Example on 3/4/2021",
+        ".\nFinal report signed by: EXAMPLE, ANN",
+        ".\nInterpreting Radiologist: Ann Example",
+        ".\n\nAnn Example\nConsultant Radiologist\nGMC 1234567",
+        " Electronically signed by Ann Example",
+        ". I, Ann Example, have personally reviewed the images and agree with the report.",
+        ".\nAnn Example, DO",
+    ],
+)
+def test_no_signature_reaches_a_target(signature):
+    assert clean_target(choose_section(parse_sections(f"Lungs are clear{signature}"), "both")) == "Lungs are clear."
 
 
 def test_the_chosen_report_is_typical_and_agrees_with_the_tags():

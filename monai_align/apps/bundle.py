@@ -23,7 +23,7 @@ from monai_align.data.summary import format_summary, summarize
 from monai_align.engines import ReportEvaluator
 from monai_align.engines.calibration import FEWEST_STUDIES, Calibration
 from monai_align.engines.dataset import TrainingDataset
-from monai_align.engines.planning import knows_tags, state_dropout
+from monai_align.engines.planning import has_reports, knows_tags, state_dropout, tags_in
 from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError
 from monai_align.files import write_json
@@ -38,7 +38,16 @@ from monai_align.writers.jsonl import PredictionFile
 from monai_align.writers.score_page import write_score_page
 from monai_align.writers.score_text import format_scores
 
-__all__ = ["check_options", "find_root", "join_processes", "knows_tags", "read_spec", "state_dropout"]
+__all__ = [
+    "check_options",
+    "find_root",
+    "has_reports",
+    "join_processes",
+    "knows_tags",
+    "read_spec",
+    "state_dropout",
+    "tags_in",
+]
 
 logger = logging.getLogger(__name__)
 
@@ -55,10 +64,10 @@ def default_output(name: str, resume: bool) -> str:
     return distributed.on_first_rank(choose)
 
 
-def _show_data(source: StudySource, folder: Path) -> None:
+def _show_data(source: StudySource, file: Path) -> None:
     if distributed.rank() == 0:
         summary = summarize(source.index)
-        write_json(folder / "dataset.json", summary)
+        write_json(file, summary)
         print(format_summary(summary, most=10), flush=True)
 
 
@@ -68,7 +77,7 @@ def begin_training(
     """Claim the run's folder, and show what will be trained on."""
     run_folder.open(spec)
     if source.supplied(studies):
-        _show_data(source, run_folder.path)
+        _show_data(source, run_folder.path / "dataset.json")
     logger.info("Writing to %s; the model has %d words and %d tags", run_folder.path, len(spec.words), len(spec.tags))
     if not validation:
         logger.warning("There are no validation studies: each stage keeps its last epoch, and tags are not calibrated")
@@ -116,7 +125,10 @@ def _next_commands(model: Path, spec: ModelSpec, source: StudySource, bundle_roo
     options += [word for k, v in source.options.items() if v != defaults.get(k, v) for word in (f"--{k}", str(v))]
     evaluate = run("evaluating", "evaluate.json", "--model_dir", model, *options)
     if source.dataset_dir is not None:
-        return [shlex.join(["monai-align", "report", "IMAGE", "--model", str(model)]), evaluate]
+        return [
+            shlex.join(["monai-align", "report", "IMAGE", "--model", str(model)]),
+            *[evaluate] * source.index.holds_reports,
+        ]
     image = _short(Path(source.index.split("test")[0]["image"][0]))
     real = run("training", "train.json small.json", "--dataset_dir", "iu-xray", "--download", "true")
     return [shlex.join(["monai-align", "report", image, "--model", str(model)]), evaluate, real]
@@ -168,7 +180,7 @@ def pending_studies(file: PredictionFile, source: StudySource, split: str) -> li
     if source.options["purpose"] == "evaluation" and not source.index.holds_reports:
         raise InputError(f"{source.path}: holds no reports to score against; the inference config needs none")
     pending = distributed.on_first_rank(lambda: file.pending(studies))
-    _show_data(source, file.path.parent)
+    _show_data(source, file.path.with_name("predictions_dataset.json"))
     return pending
 
 

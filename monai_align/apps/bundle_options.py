@@ -79,8 +79,7 @@ def _from_command_line() -> bool:
 
 def _report_briefly(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
     if cause := user_error(error):
-        if os.environ.get("RANK", "0") == "0" or not isinstance(cause, InputError):
-            print(f"error: {describe(cause)}", file=sys.__stderr__)
+        print(f"error: {describe(cause)}", file=sys.__stderr__)
     elif isinstance(error, KeyboardInterrupt):
         print("interrupted; --resume true goes on from what was saved", file=sys.__stderr__)
     else:

@@ -38,17 +38,17 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def _add_column(parser: argparse.ArgumentParser) -> None:
+def _add_column(parser: argparse._ActionsContainer, flag: str = "--column") -> None:
     text = "the table's own name for a column; may be repeated"
-    parser.add_argument("--column", type=_column, action="append", default=[], metavar="OURS=YOURS", help=text)
+    parser.add_argument(flag, type=_column, action="append", default=[], metavar="OURS=YOURS", help=text)
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a model folder, or a run or bundle that holds one (default: the shipped one)")
 
 
-def _add_dataset(parser: argparse.ArgumentParser) -> None:
-    _add_column(parser)
+def _add_dataset(parser: argparse._ActionsContainer, column_flag: str = "--column") -> None:
+    _add_column(parser, column_flag)
     parser.add_argument("--images-dir", metavar="DIR", help="where the images or the PACS export lie, if elsewhere")
     parser.add_argument("--reports-dir", metavar="DIR", help="where MIMIC-CXR's reports lie, if elsewhere")
     parser.add_argument("--unit", choices=["study", "image"], default="study", help="what counts as a study")
@@ -98,6 +98,7 @@ def _score(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labeler", metavar="NAME", help="its name, for the record")
     parser.add_argument("--no-meteor", action="store_true", help="don't start Java")
     _add_column(parser)
+    _add_dataset(parser.add_argument_group("for --train and --references"), "--dataset-column")
 
 
 def _hit_study(parser: argparse.ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from monai_align.errors import InputError
 from monai_align.files import read_json, refuse_existing, write_json, write_text
 from monai_align.metrics.evaluation import name_ids
 from monai_align.metrics.preferences import tally_picks
+from monai_align.metrics.protocol import clean_for_scoring
 from monai_align.text import detokenize, tokenize
 from monai_align.writers.pages import render
 from monai_align.writers.pictures import PICTURE_SIDE, thumbnails
@@ -37,6 +38,8 @@ def _shared_ids(files: Sequence[str], systems: Sequence[dict[str, dict[str, Any]
 
 def _case(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
     files, reference = (left.get(key) or right.get(key) for key in ("image", "reference"))
+    if len({clean_for_scoring(own.get("reference") or reference or "") for own in (left, right)}) > 1:
+        raise InputError(f"{left['id']}: the two files give it different references, so it is not the same study")
     pictures = thumbnails(files or [], PICTURE_SIDE)
     if len(pictures) < len(files or []):
         logger.warning("An image of %s can't be read, and is not shown", left["id"])
@@ -52,7 +55,9 @@ def make_study(first: str, second: str, page: str, key: str, cases: int = 200, s
     refuse_existing(page, key)
     if Path(page).resolve() == Path(key).resolve():
         raise InputError(f"{key}: the key must be a file of its own")
-    systems = [{prediction["id"]: prediction for prediction in read_predictions(file)} for file in (first, second)]
+    systems = [
+        {prediction["id"]: prediction for prediction in read_predictions(file, joined=True)} for file in (first, second)
+    ]
     shared, rng = _shared_ids([first, second], systems), random.Random(seed)
     ids = rng.sample(shared, min(cases, len(shared)))
     lefts = rng.sample([i % 2 for i in range(len(ids))], len(ids))
@@ -83,7 +88,7 @@ def tally_study(key_file: str, answer_files: Sequence[str]) -> dict[str, Any]:
         saved = _read(file, "a reader's answers", study=str, reader=str, answers=list)
         if saved["study"] != key["study"] or len(saved["answers"]) != len(key["cases"]):
             raise InputError(f"{file}: holds answers to another study than that of {key_file}")
-        if saved["reader"] in picks:
+        if saved["reader"].casefold() in map(str.casefold, picks):
             raise InputError(f"{file}: is a second file of the same reader; give only the latest")
         if not any(saved["answers"]) or any(
             answer not in ("left", "right", "tie", None) for answer in saved["answers"]
@@ -104,12 +109,13 @@ def format_tally(tally: dict[str, Any]) -> str:
     """The tally as text."""
 
     def percent(name: str) -> str:
-        bounds = tally["intervals"][name]
-        return "n/a" if tally[name] is None else f"{tally[name]:.1%} ({bounds[0]:.1%} to {bounds[1]:.1%})"
+        spread = " ({:.1%} to {:.1%})".format(*bounds) if (bounds := tally["intervals"][name]) else ""
+        return "n/a" if tally[name] is None else f"{tally[name]:.1%}{spread}"
 
     names = {**{k: f"Picked {file}" for k, file in tally["systems"].items()}, "tie": "No difference"}
     names |= {"difference": "First minus second", "agreement": "Two readers agree"}
     rows = [[text, percent(name)] for name, text in names.items()] + [["Fleiss's kappa", figure(tally, "kappa", True)]]
     readers = [[reader, *map(str, counts.values())] for reader, counts in tally["readers"].items()]
     header = ["Reader", "First", "Second", "Tie", "Unanswered"]
-    return f"{tally['cases']} cases; 95% intervals\n\n{aligned(rows)}\n\n{aligned([header, *readers])}"
+    title = f"{tally['cases']} cases; 95% intervals where 20 or more are answered"
+    return f"{title}\n\n{aligned(rows)}\n\n{aligned([header, *readers])}"

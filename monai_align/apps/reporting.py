@@ -60,7 +60,7 @@ def _one_study(args: Namespace) -> None:
     prediction = model(args.inputs)
     if args.out:
         file = PredictionFile(args.out, model.name, args.resume)
-        file.write([prediction] * len(file.pending([prediction])))
+        file.write([prediction] * len(file.pending([{"id": prediction["id"], "image": prediction["image"]}])))
     print(json.dumps(prediction) if args.json else _as_text(prediction), flush=True)
     _write_documents(model, prediction, args.html, args.sr)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 from argparse import Namespace
@@ -11,6 +12,7 @@ from monai_align.apps import reader_study
 from monai_align.data import read_dataset
 from monai_align.data.dataset import studies_of
 from monai_align.data.score_files import read_labels, read_predictions
+from monai_align.data.study import Study
 from monai_align.data.summary import format_summary, summarize
 from monai_align.errors import InputError
 from monai_align.files import refuse_foreign
@@ -18,6 +20,7 @@ from monai_align.metrics import score_predictions
 from monai_align.metrics.evaluation import name_ids
 from monai_align.text import label_report
 from monai_align.text.labeler import LABELER, reads_poorly
+from monai_align.text.sections import choose_section, has_sections, parse_sections
 from monai_align.writers.score_page import write_score_page
 from monai_align.writers.score_text import format_scores
 
@@ -27,7 +30,7 @@ logger = logging.getLogger(__name__)
 def dataset_options(args: Namespace) -> dict[str, Any]:
     """The arguments of `read_dataset` that several commands share."""
     return {
-        "columns": dict(args.column),
+        "columns": dict(vars(args).get("dataset_column", args.column)),
         **{k: vars(args)[k] for k in ("images_dir", "reports_dir", "unit", "split_seed")},
     }
 
@@ -40,17 +43,34 @@ def run_inspect(args: Namespace) -> None:
 def run_findings(args: Namespace) -> None:
     rows = read_predictions(args.file, dict(args.column), reports_only=True)
     for row in rows:
-        print(json.dumps({"id": row["id"], "findings": label_report(row.get("report", ""))}))
+        text = row.get("report", "")  # a whole report's history holds no findings
+        text = choose_section(parse_sections(text), "both") if has_sections(text) else text
+        print(json.dumps({"id": row["id"], "findings": label_report(text)}))
     if empty := [row["id"] for row in rows if not row.get("report")]:
         logger.warning("%s: no report, and so no labels, for %s", args.file, name_ids(empty))
     if warning := reads_poorly([row["report"] for row in rows if row.get("report")]):
         logger.warning("%s: %s", args.file, warning)
 
 
+def _reported_studies(path: str, split: str, args: Namespace) -> list[Study]:
+    index = read_dataset(path, purpose="evaluation", section=args.section or "findings", **dataset_options(args))
+    if not index.holds_reports:
+        raise InputError(f"{path}: holds no reports; --dataset-column report=NAME names their column")
+    return studies_of(index, split, path)
+
+
+def _read_system(file: str, args: Namespace) -> list[dict[str, Any]]:
+    """With `--section`, a text that is a whole report is cut to that section."""
+    predictions = read_predictions(file, dict(args.column), joined=bool(args.against or args.references or args.labels))
+    for prediction, side in itertools.product(predictions, ("report", "reference")):
+        if args.section and has_sections(prediction.get(side, "")):
+            prediction[side] = choose_section(parse_sections(prediction[side]), args.section)
+    return predictions
+
+
 def _with_references(predictions: list[dict[str, Any]], args: Namespace) -> list[dict[str, Any]]:
     """A line for every study of the split, so that one which a system left out counts as an empty report."""
-    index = read_dataset(args.references, purpose="evaluation", section=args.section or "findings")
-    studies = {study["id"]: study for study in studies_of(index, args.split, args.references)}
+    studies = {study["id"]: study for study in _reported_studies(args.references, args.split, args)}
     given = {prediction["id"]: prediction for prediction in predictions}
     if unknown := [id for id in given if id not in studies]:
         raise InputError(f"{args.file}: the {args.split} split of {args.references} has no study {name_ids(unknown)}")
@@ -73,7 +93,7 @@ def run_score(args: Namespace) -> None:
     if any(foreign) and (not all(foreign) or args.against):
         raise InputError("--labels, --reference-labels and --labeler go together, and not with --against")
     refuse_foreign(args.html, "html")
-    predictions = read_predictions(args.file, dict(args.column))
+    predictions = _read_system(args.file, args)
     if args.references:
         predictions = _with_references(predictions, args)
     if args.labels:
@@ -81,12 +101,11 @@ def run_score(args: Namespace) -> None:
         _add_labels(predictions, args.reference_labels, "reference_findings")
     training = []
     if args.train:
-        index = read_dataset(args.train, purpose="evaluation", section=args.section or "findings")
         scored = {prediction["id"] for prediction in predictions}
         training = [
-            s["report"] for s in studies_of(index, "train", args.train) if "report" in s and s["id"] not in scored
+            s["report"] for s in _reported_studies(args.train, "train", args) if "report" in s and s["id"] not in scored
         ]
-    against = args.against and read_predictions(args.against, dict(args.column))
+    against = args.against and _read_system(args.against, args)
     try:
         result = score_predictions(
             predictions,

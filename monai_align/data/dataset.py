@@ -30,7 +30,9 @@ def _complete_splits(index: StudyIndex, seed: int) -> None:
     given = {study.get("split") for study in index.studies} - {None}
     if not given:
         assign_splits(index.studies, seed)
-        index.split_origin = f"70/10/20 by patient, split seed {seed}"
+        by_patient = any("patient_id" in study for study in index.studies)
+        unit = "patient" if by_patient else "study, as no patient_id column was found"
+        index.split_origin = f"70/10/20 by {unit}, split seed {seed}"
     elif "val" not in given:
         assign_splits(index.split("train"), seed, test=0)
         index.split_origin = f"given, with a tenth of the training patients for validation, split seed {seed}"

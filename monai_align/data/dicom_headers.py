@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -27,6 +29,19 @@ def starts_as_dicom(path: str) -> bool:
         return is_dicom(file.read(132))
 
 
+def identities(paths: Sequence[str]) -> tuple[set[str], set[str]]:
+    """The patient ids and the study UIDs that these readable files name, where they are DICOM."""
+    if not (files := [path for path in paths if starts_as_dicom(path)]):
+        return set(), set()
+    import pydicom
+
+    keys = ("PatientID", "StudyInstanceUID")
+    with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote header values
+        headers = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files]
+        patients, studies = ({str(header.get(key) or "").strip() for header in headers} - {""} for key in keys)
+    return patients, studies
+
+
 def modality(header: Dataset) -> str:
     return str(header.get("Modality") or "").strip().upper()
 
@@ -41,10 +56,15 @@ def is_radiograph(header: Dataset) -> bool:
     return modality(header) in _RADIOGRAPH_MODALITIES
 
 
+def is_capture(header: Dataset) -> bool:
+    """True for a secondary capture, which may be a film, or a scanned form."""
+    return modality(header) in ("OT", "SC")
+
+
 def other_body_part(header: Dataset) -> bool:
     """Whether the header names a body part, and not the chest."""
     part = str(header.get("BodyPartExamined") or "").strip().upper()
-    return bool(part) and not _CHEST.search(part)
+    return part not in ("", "UNKNOWN", "NONE", "OTHER", "UNSPECIFIED", "DEFAULT") and not _CHEST.search(part)
 
 
 def for_processing(header: Dataset) -> bool:

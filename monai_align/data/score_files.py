@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from monai_align.data.layouts.common import LABEL_COLUMNS, label_value, resolve
-from monai_align.data.tables import read_table
+from monai_align.data.tables import Row, read_table
 from monai_align.errors import InputError
 from monai_align.files import PathLike
 
-_ID = ["id", "study_id", "image_id"]
+_ID = ["id", "study_id", "image_id", "uid"]
 COLUMNS = {
     "id": _ID,
     "report": ["report", "prediction", "generated", "generated_report", "hypothesis", "pred"],
@@ -26,7 +27,8 @@ def _structured(cell: Any, kind: type, where: str) -> Any:
     try:
         value = json.loads(cell) if isinstance(cell, str) else cell
     except json.JSONDecodeError:
-        value = [item.strip() for item in cell.split(";")] if kind is list else None
+        listed = re.findall(r"'([^']*)'", cell) if cell.startswith("[") else cell.split(";")  # as pandas writes a list
+        value = [item.strip() for item in listed] if kind is list else None
     if not isinstance(value, kind):
         raise InputError(f"{where} must be a JSON {'list' if kind is list else 'object'}")
     return value
@@ -50,25 +52,45 @@ def _prediction(row: dict[str, Any], path: Path, line: int) -> dict[str, Any]:
     return prediction
 
 
+def _rows(path: Path, columns: Mapping[str, str], reports_only: bool) -> Iterator[Row]:
+    """Rows under our names. Which of two columns holds a text is never guessed: one may be the other side's."""
+    wanted = {"id": _ID, "report": [*COLUMNS["report"], "findings"], "error": ["error"]} if reports_only else COLUMNS
+    names = {**wanted, **{name: [header] for name, header in columns.items()}}
+    sides = [] if reports_only else [side for side in ("report", "reference") if side not in columns]
+    named = {header.lower() for header in columns.values()}
+    names |= {side: [alias for alias in names[side] if alias not in named] for side in sides}
+    rivals = {f"{side}/{alias}": [alias] for side in sides for alias in names[side]}
+    for line, row in read_table(path, names | rivals, [["report", "error"], *([name] for name in columns)]):
+        for side in sides:
+            if len(found := [name.partition("/")[2] for name in row if name.startswith(f"{side}/")]) > 1:
+                raise InputError(
+                    f"{path}: both {found[0]!r} and {found[1]!r} could be the {side}; say --column {side}=NAME"
+                )
+        yield line, {name: cell for name, cell in row.items() if name not in rivals}
+
+
 def read_predictions(
-    path: PathLike, columns: Mapping[str, str] | None = None, reports_only: bool = False
+    path: PathLike, columns: Mapping[str, str] | None = None, reports_only: bool = False, joined: bool = False
 ) -> list[dict[str, Any]]:
     """The rows of a JSON Lines, CSV or xlsx file. Where no row has an id, they are numbered from 1.
 
-    With `reports_only`, any table of reports will do: its other columns are not read, and ids may repeat.
+    Args:
+        path: the file.
+        columns: its own names for our columns.
+        reports_only: any table of reports will do: its other columns are not read, and ids may repeat.
+        joined: the rows will be matched with another file's, so they must have ids.
     """
     path, columns = Path(path), columns or {}
     if unknown := sorted(columns.keys() - COLUMNS.keys()):
         raise InputError(f"columns: {unknown[0]!r} is not one of {', '.join(COLUMNS)}")
-    wanted = {name: COLUMNS[name] for name in ("id", "report", "error")} if reports_only else COLUMNS
-    names = {**wanted, **{name: [header] for name, header in columns.items()}}
-    rows = {
-        line: _prediction(row, path, line)
-        for line, row in read_table(path, names, [["report", "error"], *([n] for n in columns)])
-    }
+    rows = {line: _prediction(row, path, line) for line, row in _rows(path, columns, reports_only)}
     if not rows:
         raise InputError(f"{path}: holds no reports")
     if not any("id" in row for row in rows.values()):
+        if joined:
+            raise InputError(
+                f"{path}: has no column named 'id', by which its rows could be matched with another file's"
+            )
         return [{"id": str(number), **row} for number, row in enumerate(rows.values(), 1)]
     first_lines: dict[str, int] = {}
     for line, row in rows.items():

@@ -41,7 +41,7 @@ def format_summary(summary: dict[str, Any], most: int | None = None) -> str:
     if words := summary["report_words"]:
         lines.append(f"Reports ({summary['section']}), in words: " + ", ".join(f"{k} {n}" for k, n in words.items()))
     else:
-        lines.append("Reports: none")
+        lines.append("Reports: none (a table holds them in its column 'report', unless another is named)")
     if tags := [f"{tag} {count}" for tag, count in summary["tags"].items()]:
         more = [f"and {len(tags) - 20} rarer"] if len(tags) > 20 else []
         lines.append(
@@ -49,7 +49,7 @@ def format_summary(summary: dict[str, Any], most: int | None = None) -> str:
         )
     if summary["passed_over"]:
         lines.append("Files passed over: " + "; ".join(f"{kind} {n}" for kind, n in summary["passed_over"].items()))
-    lines.append(f"Dropped: {len(summary['dropped'])}")
+    lines.append(f"Dropped: {len(summary['dropped'])} (images are decoded, and damaged ones named, when they are used)")
     causes = defaultdict(list)
     for dropped in summary["dropped"]:
         causes[dropped["cause"]].append(f"  {dropped['id']}: {dropped['reason']}")

@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from monai_align.errors import InputError, describe
-from monai_align.files import read_text
+from monai_align.files import read_json, read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".csv.gz", ".tsv.gz", ".jsonl.gz")
 MAX_CELL = 100_000  # characters
+_BLANKS = frozenset(
+    {"NA", "N/A", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
+)  # as R, Excel, SQL and pandas write them
 _HEADER_WITHIN = 50  # rows
 
 #: A line number and its cells by column name. Cells are text; in JSON Lines also lists and objects.
@@ -156,7 +159,11 @@ def json_records(
 
 
 def _json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    for line, text in enumerate(io.StringIO(read_text(path), newline=None), 1):
+    content = read_text(path)
+    if content.lstrip().startswith("["):  # one JSON list; its items are numbered as lines would be
+        yield from enumerate(read_json(path), 1)
+        return
+    for line, text in enumerate(io.StringIO(content, newline=None), 1):
         try:
             if text.strip():
                 yield line, json.loads(text.lstrip("\ufeff"), parse_float=_FloatText)
@@ -193,7 +200,7 @@ def read_table(path: Path, columns: Columns, required: Sequence[Sequence[str]]) 
     for line, cells in rows:
         if any(len(cell) > MAX_CELL for cell in cells.values()):
             raise InputError(f"{path}: line {line}: a cell is too long (over {MAX_CELL:,} characters)")
-        yield line, cells
+        yield line, {name: "" if isinstance(cell, str) and cell in _BLANKS else cell for name, cell in cells.items()}
 
 
 def read_columns(path: Path, *required: str, optional: Sequence[str] = ()) -> Iterator[Row]:

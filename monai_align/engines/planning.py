@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,14 +20,12 @@ from monai_align.data.study import Study, study_mark
 from monai_align.engines.dataset import as_studies
 from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError, describe
-from monai_align.files import read_json
-from monai_align.locations import packaged_bundle
 from monai_align.networks import AlignTransformer, load_network
 from monai_align.networks.model_folder import ModelSpec, read_spec
 from monai_align.pipeline import choose_device, inferer
 from monai_align.text import Vocabulary, clean_target
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
-from monai_align.transforms import EncodeReportd, EncodeTagsd, LoadRadiograph
+from monai_align.transforms import EncodeTagsd, LoadRadiograph
 
 DEFERRED_TARGET = "deferred target"
 
@@ -57,10 +57,30 @@ def _describe_data(studies: Sequence[Study], report_tags: bool, before: dict[str
     }
 
 
-def _inherited(decoding: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
-    """The base model's decoding, but for what the user has changed from train.json's."""
-    defaults = read_json(packaged_bundle() / "configs" / "train.json")["decoding"]
-    return {**decoding, **base, **{name: value for name, value in decoding.items() if value != defaults.get(name)}}
+def _unused_settings(asked: dict[str, Any], base: dict[str, Any], builder: type) -> list[str]:
+    """Those that differ both from the default and from the base model's."""
+    defaults = {name: parameter.default for name, parameter in inspect.signature(builder).parameters.items()}
+    return [
+        name for name, value in asked.items() if name not in defaults or value not in (defaults[name], base.get(name))
+    ]
+
+
+def _log_unknown(words: Sequence[str], studies: Sequence[Study]) -> None:
+    """Only words written in lower case are listed: a number or a capitalised word may identify a patient."""
+    plain = {word for study in studies for word in re.findall(r"\b[a-z-]+\b", study.get("report", ""))}
+    listed = " ".join(word for word in words if word in plain)
+    logger.warning(
+        "The model can't learn %d words that it doesn't know%s", len(words), listed and f", such as: {listed}"
+    )
+
+
+def tags_in(studies: Sequence[dict[str, Any]]) -> set[str]:
+    """The tags that some study has."""
+    return {tag for study in as_studies(studies) for tag in study.get("tags", ())}
+
+
+def has_reports(studies: Sequence[dict[str, Any]]) -> bool:
+    return any("report" in study or "label" in study for study in studies)
 
 
 def state_dropout(spec: ModelSpec, rate: float) -> list[float]:
@@ -104,10 +124,10 @@ def plan_model(
         section: the part of the reports that `studies` hold.
         writes_reports: False plans for the tag stage alone, with no vocabulary.
         clean_targets: whether words are counted after `clean_target`'s repairs.
-        min_word_count: rarer words are treated as removed from the reports.
+        min_word_count: of a sentence with a rarer word, only the findings are learnt.
         min_tag_count: rarer tags are left out. By default a hundredth of the studies, from 1 to 20.
         report_tags: recorded, so that evaluation makes its true tags in the same way.
-        init_from: a model whose architecture, preprocessing and decoding are taken over, and whose words and tags are
+        init_from: a model whose architecture and preprocessing are taken over, and whose words and tags are
             added to. One that has had the tag stage only gives its backbone, and its head if the tags are the same.
         fixed: take that model exactly as it is, and list the words that it lacks.
     """
@@ -119,11 +139,10 @@ def plan_model(
         known = base.vocabulary
         new_words, new_tags = [w for w in words if w not in known], [tag for tag in tags if tag not in base.tags]
         if fixed and new_words:
-            logger.warning(
-                "The model can't learn %d words that it doesn't know: %s", len(new_words), " ".join(new_words)
-            )
-        logger.info("The architecture and preprocessing are those of %s", init_from)
-        decoding = _inherited(decoding, base.decoding)
+            _log_unknown(new_words, studies)
+        unused = _unused_settings(architecture, base.architecture, AlignTransformer)
+        if unused := unused + _unused_settings(preprocessing, base.preprocessing, LoadRadiograph):
+            logger.warning("%s decides the architecture and preprocessing; not used: %s", init_from, ", ".join(unused))
         grown = replace(
             base, words=base.words + new_words, tags=base.tags + new_tags, decoding=decoding, section=section
         )
@@ -208,7 +227,7 @@ def initial_network(
         # Rank 0 alone downloads; the trainer hands its weights to the others.
         distributed.on_first_rank(lambda: network.backbone.load_pretrained(backbone_weights))
     if network.known_phrases is not None and spec.words and not run_folder.has_checkpoint():
-        targets: Any = EncodeReportd(spec.words, spec.decoding["max_length"], clean_targets)
-        reports = (targets(study)["tokens"] for study in as_studies(studies))
-        network.known_phrases.learn(reports, full_stop=spec.vocabulary.encode(["."])[1])
+        words = spec.vocabulary
+        reports = [clean_target(study.get("report", ""), words, clean_targets) for study in as_studies(studies)]
+        network.known_phrases.learn(reports, words)
     return network.to(device)

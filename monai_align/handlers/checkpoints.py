@@ -64,6 +64,7 @@ class StageCheckpoints:
     def restore(self, trainer: Any) -> bool:
         """Take up the last checkpoint, if there is one. Returns whether there is anything left to train."""
         if trainer.stage == "tag" and self.run_folder.checkpoint("report", "last").exists():
+            logger.info("The tag stage stays as it ended, whatever its epochs now, as the report stage builds on it")
             return False
         if not (file := self._file("last")).exists():
             return True

@@ -16,13 +16,14 @@ from monai_align.errors import InputError
 from monai_align.metrics.baselines import fixed_reports
 from monai_align.metrics.clinical import Counts, clinical_scorer, finding_counts, label_matrix, shuffled_counts
 from monai_align.metrics.diversity import collapse_warning, diversity
-from monai_align.metrics.intervals import RESAMPLES, Scorer, bootstrap, interval, point
+from monai_align.metrics.intervals import FEWEST_STUDIES, RESAMPLES, Scorer, bootstrap, interval, point
 from monai_align.metrics.meteor import meteor_process
 from monai_align.metrics.protocol import Protocol
 from monai_align.metrics.tags import TAG_MEASURES, tag_scorer, tag_table
 from monai_align.metrics.text import text_scorer
 from monai_align.text import FINDINGS, label_report
 from monai_align.text.labeler import LABELER, reads_poorly
+from monai_align.text.sections import has_sections
 
 FORMAT_VERSION = 1
 MAX_WORDS = 2000  # ROUGE-L and METEOR take time by the square of a report's length
@@ -31,7 +32,6 @@ BASELINES = {
     "fixed_findings": "the fixed report with the best findings",
     "shuffled": "its own reports shuffled",
 }
-_FEWEST_STUDIES = 20  # with fewer, percentile intervals are too narrow to claim anything
 
 Predictions = Sequence[Mapping[str, Any]]
 
@@ -119,7 +119,7 @@ def _verdict(model: _Measured, baselines: dict[str, _Measured], studies: int) ->
         )
     best = max(baselines, key=lambda name: baselines[name].values["micro_f1"] or 0)
     figures = f"micro F1 {f1:.2f}, against {baselines[best].values['micro_f1']:.2f} for {BASELINES[best]}"
-    if studies < _FEWEST_STUDIES:
+    if studies < FEWEST_STUDIES:
         return False, f"{studies} studies are too few to tell whether this model beats the blind baselines ({figures})."
     gains = [interval(model.minus(baseline).draws["micro_f1"]) for baseline in baselines.values()]
     if all(gain and gain[0] > 1e-9 for gain in gains):
@@ -131,6 +131,8 @@ def _warnings(kept: Predictions, remarks: dict[str, list[str]], meteor: bool) ->
     reports, references = [p.get("report", "") for p in kept], [p["reference"] for p in kept]
     meanings = {"no_reference": "have no reference and are left out", "no_report": "have no report and count as empty"}
     found = [f"{len(ids)} study(ies) {meanings[kind]}: {name_ids(ids)}" for kind, ids in remarks.items() if ids]
+    if whole := [p["id"] for p in kept if has_sections(p["reference"])]:
+        found.append(f"references with section headers are scored whole (see --section): {name_ids(whole)}")
     unread = None if "reference_findings" in kept[0] else reads_poorly(references)
     return [
         *found,

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 RESAMPLES = 1000
+FEWEST_STUDIES = 20  # with fewer, percentile intervals are too narrow to claim anything
 Scorer = Callable[[np.ndarray], dict[str, np.ndarray]]
 
 

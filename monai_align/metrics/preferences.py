@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from monai_align.metrics.intervals import bootstrap, interval, point, ratio
+from monai_align.metrics.intervals import FEWEST_STUDIES, bootstrap, interval, point, ratio
 
 OUTCOMES = ("first", "second", "tie")
 
@@ -27,6 +27,8 @@ def tally_picks(picks: Mapping[str, Sequence[str | None]]) -> dict[str, Any]:
     agreeing = sum(((a * b).sum(1) for a, b in pairs), np.zeros(len(counts)))
     compared = sum((a.sum(1) * b.sum(1) for a, b in pairs), np.zeros(len(counts)))
 
+    enough = counts.any(1).sum() >= FEWEST_STUDIES
+
     def scorer(weights: np.ndarray) -> dict[str, np.ndarray]:
         totals, shared = weights @ counts, weights @ (counts * (compared > 0)[:, None])
         shares = ratio(totals, totals.sum(1, keepdims=True))
@@ -41,7 +43,9 @@ def tally_picks(picks: Mapping[str, Sequence[str | None]]) -> dict[str, Any]:
 
     return {
         **point(scorer, len(counts)),
-        "intervals": {name: interval(draws) for name, draws in bootstrap(scorer, len(counts)).items()},
+        "intervals": {
+            name: interval(draws) if enough else None for name, draws in bootstrap(scorer, len(counts)).items()
+        },
         "cases": len(counts),
         "readers": {
             reader: {

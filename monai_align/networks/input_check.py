@@ -13,7 +13,8 @@ _FALSE_ALARMS = 0.01  # the share of validation studies that are called unfamili
 class InputCheck(nn.Module):
     """A low-rank Gaussian over a view's pooled features, and a linear test for each of the usual `mishaps`.
 
-    The Gaussian catches photographs and noise, but an inverted film lies well within it. Until `fit` has been called, nothing is unfamiliar.
+    The Gaussian catches photographs and noise, but an inverted film lies well within it.
+    Until `fit` has been called, nothing is unfamiliar.
 
     Args:
         channels: of the backbone's maps.

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from monai_align.text.vocabulary import BOS, EOS, PAD
+from monai_align.text.selection import stated_findings
+from monai_align.text.tokenizer import detokenize, group_sentences, tokenize
+from monai_align.text.vocabulary import BOS, EOS, PAD, Vocabulary
 
 _CONTEXT = 3  # words before the one in question
+_COMMON = 3  # reports that must hold a run; fewer in a small data set
+_SHORT = 7  # tokens; longer rare sentences splice into nonsense
 _BITS = 2**23
 _PRIME = 2**31 - 1
 
 
 class KnownPhrases(nn.Module):
-    """A hashed set of the four-word runs within training sentences. It holds no text.
+    """A hashed set of the four-word runs within common training sentences. It holds no text.
 
-    A decoder that has learnt from a few thousand reports writes "there are mild elevation of the left hilum". Sampling
-    only among the words that have followed the last three keeps its sentences grammatical; the choice stays its own.
+    A decoder that has learnt from a few thousand reports writes "there are mild elevation of the left hilum", and
+    recites one patient's details for another. Sampling only among the words that have often followed the last three
+    prevents most of both; the choice stays its own.
     """
 
     bits: Tensor
@@ -37,13 +43,24 @@ class KnownPhrases(nn.Module):
             code = ((code * 1_000_003 + token) % _PRIME).masked_fill((token == self.full_stop) | (token <= BOS), 0)
         return ((code * 48271 % _PRIME)[:, None] + words) % _BITS
 
-    def learn(self, reports: Iterable[Tensor], full_stop: int) -> None:
-        """Add the runs of reports, each as its token ids from the start mark on."""
-        self.full_stop.fill_(full_stop)
-        seen = torch.zeros(_BITS, dtype=torch.bool, device=self.bits.device)
-        for tokens in reports:
-            runs = F.pad(tokens.to(seen.device), (_CONTEXT, 0)).unfold(0, _CONTEXT + 1, 1)[1:]
-            seen[self._places(runs[:, :-1], runs[:, -1:])] = True
+    def learn(self, reports: Sequence[str], vocabulary: Vocabulary) -> None:
+        """Add the runs of the reports' common sentences: those in which every run is common.
+
+        Findings are worded in so many ways that few of their sentences are, so every short one is added as well.
+        """
+        self.full_stop.fill_(vocabulary.encode(["."])[1])
+        sentences = Counter(sentence for report in reports for sentence in group_sentences(tokenize(report)))
+        counts, places = torch.zeros(_BITS, dtype=torch.int32, device=self.bits.device), {}
+        for sentence, count in sentences.items():
+            tokens = torch.tensor([PAD] * _CONTEXT + vocabulary.encode(sentence)[1:-1], device=counts.device)
+            runs = tokens.unfold(0, _CONTEXT + 1, 1)
+            places[sentence] = self._places(runs[:, :-1], runs[:, -1:])[:, 0]
+            counts[places[sentence]] += count
+        fewest, seen = min(_COMMON, 1 + len(reports) // 500), torch.zeros_like(counts, dtype=torch.bool)
+        seen[EOS] = True  # the end mark, at the start of a sentence
+        for sentence, own in places.items():
+            if counts[own].min() >= fewest or (len(sentence) <= _SHORT and stated_findings([detokenize(sentence)])):
+                seen[own] = True
         self.bits |= (seen.view(-1, 8) << torch.arange(8, device=seen.device)).sum(1).byte()
 
     def forward(self, written: Tensor, vocab_size: int) -> Tensor:

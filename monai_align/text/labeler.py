@@ -60,6 +60,8 @@ def _status(finding: str, clause: str, start: int, end: int) -> int:
     """Whether the clause affirms, denies or doubts the phrase at `start:end`."""
     before = _blank(lexicon.NOT_NEGATION, clause[max(0, start - _REACH) : start])
     after = _blank(lexicon.NOT_NEGATION, clause[end : end + _REACH])
+    if after.lstrip().startswith("(-)"):
+        return ABSENT
     if lexicon.MAYBE_AFTER.search(after.rstrip()):
         return UNCERTAIN
     if lexicon.NO_BEFORE.search(_blank(lexicon.MAYBE_BEFORE, _blank(lexicon.NO_AFTER, before))):

@@ -45,10 +45,10 @@ MENTIONS = {
     ),
     "Edema": phrases(r"o?edema|(?:heart|cardiac) failure|chf|ccf|congestion|(?:fluid|volume) overload"),
     "Consolidation": phrases(r"consolidat\w+"),
-    "Pneumonia": phrases(r"(?:broncho)?pneumonias?|pneumonic|infect(?:ions?|ious|ive)"),
+    "Pneumonia": phrases(r"(?:broncho)?pneumonias?|pna|pneumonic|infect(?:ions?|ious|ive)"),
     "Atelectasis": phrases(r"atelecta\w+|collapsed?"),
     "Pneumothorax": phrases(r"(?:hydro|ha?emo)?pneumothora\w+|ptx|pleural air(?: collections?)?"),
-    "Pleural Effusion": phrases(r"effusions?|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax"),
+    "Pleural Effusion": phrases(r"effusions?|eff|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax"),
     "Pleural Other": phrases(
         r"(?:pleural|fissural)(?:[- ]parenchymal)? (?:thickening|scar\w*|plaques?|calcifications?)",
         r"pleuroparenchymal (?:thickening|scar\w*)|fibrothorax|fibrosis",
@@ -84,7 +84,7 @@ LOOKALIKES = {
 #: Structures whose finding is their size, which the words around them give.
 STRUCTURES = {
     "Cardiomegaly": phrases(
-        r"heart(?! failure| border)|cardiothoracic ratio",
+        r"heart(?! failure| border)|cardiothoracic ratio|ctr",
         r"cardiac(?= (?:size|silhouette|contour|shadow|outline)|,| and)|cardiopericardial silhouette",
     ),
     "Enlarged Cardiomediastinum": phrases(
@@ -100,17 +100,20 @@ UNCHANGED = phrases(r"stable|unchanged|similar|obscured")
 #: Negation of what follows, and of what went before.
 NO_BEFORE = phrases(
     r"no|not|without|neither|nor|free of|clear of|clear(?= air)",
+    r"isn't|aren't|devoid of|(?:argues?|evidence) against|(?:in)?sensitive for|(?<!'s )(?<!with )history of",
     r"negative(?: for)?|absence of|absent|lack of|nil|rather than",
     r"resolution of|resolved|removal of|removed|clearing of",
 )
 NO_AFTER = phrases(
     r"(?:not|no longer) (?:\w+ly )?(?:seen|identified|present|visuali[sz]ed|visible|evident|appreciated|apparent)",
     r"(?:not|no longer) (?:\w+ly )?(?:demonstrated|detected|noted|observed)",
-    r"(?:has|have|is|are|was|were) (?:\w+ ){0,2}(?:resolved|cleared|removed|absent|withdrawn|discontinued)",
-    r"(?:resolved|removed|absent)$|(?<=: )(?:none|no|negative)(?: seen| identified)?$|ruled out",
+    r"(?:has|have|is|are|was|were) (?:\w+ ){0,2}(?:resolved|cleared|removed|absent|withdrawn|discontinued|evacuated)",
+    r"(?:resolved|removed|absent)$|(?<=[:-] )(?:none|no|nil|negative)(?: seen| identified)?$|ruled out",
+    r"(?:is|are) unlikely",
 )
 #: Phrases that hold a word of negation and negate nothing.
 NOT_NEGATION = phrases(
+    r"(?:ensure|document|confirm|to|until) (?:complete )?resolution of",
     r"not well|(?:no|not|without) (?:\w+ ){0,2}(?:changed?|increase|decrease|worsening|improvement|progression)(?! or)",
     r"(?:not|partial(?:ly)?|incomplete(?:ly)?|near(?:ly)?|almost|largely|mostly) (?:\w+ )?resol\w+",
     r"not (?:\w+ ){1,2}(?:on|in) (?:the )?(?:prior|previous|lateral|frontal)|not only|withdrawn (?:by|to|slightly)",
@@ -119,7 +122,7 @@ NOT_NEGATION = phrases(
 MAYBE_BEFORE = phrases(
     r"may|might|could|possibl[ey]|possibility of|question(?:able|ed)?|query|equivocal|differential|perhaps",
     r"(?:cannot|can't|can not|difficult to|does not|to) (?:\w+ )?(?:exclude|rule out)|correlate (?:\w+ )?for",
-    r"suspected|probable|(?:evaluate|assess|evaluation|there is concern) for",
+    r"rule out|r/o|suspected|probable|(?:evaluate|assess|evaluation|there is concern) for",
 )
 MAYBE_AFTER = phrases(
     r"(?:cannot|can't|not|difficult to) (?:\w+ ){0,2}(?:excluded?|ruled out)(?=$|[,;)]| (?:in|on|given|at|by)\b)",
@@ -136,4 +139,5 @@ CLAUSE_END = re.compile(
     r"|(?:,|\band) (?=there (?:is|are)\b|no\b|the (?:\w+ ){1,3}(?:is|are|has|have)\b)"
     r"|\b(?=with (?:increased|residual|persistent|new|mild|small|moderate|large)\b)"
     r"|, (?:and )?(?=with\b|stable\b|mild\b|minimal\b|moderate\b|small\b|unchanged\b|persistent\b)"
+    r"|, (?=old\b|healed\b)|\b(?=(?:following|after|status post|s/p) |post \w+ (?:insertion|placement))"
 )

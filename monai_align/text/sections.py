@@ -18,7 +18,8 @@ _KNOWN_HEADERS = {
         "joint": "findings and impression|findings impression|impression and findings",
         "body": "report|final report|chest|comment",
         "other": "indication|indications|history|clinical history|clinical information|clinical indication|"
-        "clinical details|comparison|comparisons|comparison study|technique|examination|exam|study|procedure|"
+        "clinical data|clinical notes|clinical details|"
+        "comparison|comparisons|comparison study|technique|examination|exam|study|procedure|"
         "type of examination|reason for exam|reason for examination|reason for study|notification|recommendation|"
         "recommendations|recommendation s|wet read|addendum|patient|patient name|patient id|name|mrn|dob|"
         "date of birth|date|exam date|accession|accession number|age|sex|referring physician|ordering physician",
@@ -29,29 +30,35 @@ _KNOWN_HEADERS = {
 _HEADER = re.compile(
     r"(?:^|(?<=[.!?])|(?<=  ))[ \t]?(?P<title>[A-Za-z][A-Za-z(),/&-]{0,20}(?: [A-Za-z(),/&-]{1,20}){0,7}) ?:(?!\d\d)"
     r"|(?<= )(?P<inner>(?i:findings|impressions?|conclusions?)):"
-    r"|^[ \t]*(?P<line>(?i:final report|findings|impressions?|conclusions?))[ \t]*$",
+    r"|^[ \t#]*(?P<line>[A-Za-z][A-Za-z ]{3,30}?(?=[ \t]*$)|(?i:findings|impression|conclusion)(?= -))(?: -)?",
     re.M,
 )
 _VIEWS = re.compile(r"\b(?:views?|radiographs?|portable|frontal|ap|pa)\b")
-_DEGREES = r"(?:M\.?D\.?|D\.O\.|DO|MBBS|MBChB|FRCR|FRANZCR|Ph\.?D\.?|R\.?N\.?)"
+_DEGREES = r"(?:M\.?D\.?|D\.O\.|(?<=, )DO|MBBS|MBChB|FRCR|FRANZCR|Ph\.?D\.?|R\.?N\.?)"
 _NAME = r"[A-Z][\w'.-]{0,30}"
+_NAME_LINE = rf"[ \t]*{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*"
+_ROLE = r"(?i:(?:[a-z]+ ){0,2}(?:radiologist|radiographer|registrar|attending|resident|consultant))"
 _SIGNED = (
-    r"(?i:(?:this (?:report|document|study) (?:was|has been) )?(?:(?:electronically|digitally) |e-)?"
-    r"(?:(?:signed|dictated|transcribed|reported|verified|approved|authori[sz]ed|finali[sz]ed|interpreted|read|reviewed)"
-    r"(?: and \w+)?(?: electronically)? ?(?:by\b|:)|(?<=ally )signed|signature\b))"
+    r"(?i:(?:(?:this|final) )?(?:(?:report|document|study) (?:was |has been )?)?(?:(?:electronically|digitally) |e-)?"
+    r"(?:signed|dictated|transcribed|reported|verified|approved|authori[sz]ed|finali[sz]ed|interpreted|read|reviewed)"
+    r"(?: and \w+)?(?: electronically)? ?(?:by\b(?! the\b| an?\b)|:))"
 )
 # A signature runs to the end of its line, and takes with it a name that stands alone on the next.
 _SIGNATURE = re.compile(
-    rf"(?:^|(?<=[.!?]))[ \t*-]{{0,40}}(?:{_SIGNED}"
-    r"|(?i:(?:attending |reporting |consultant )?radiologist|attending|resident) ?:)"
-    rf"[^\n]*(?:\n[ \t]*{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*$)?"
+    rf"(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
+    r"|(?i:\b(?:(?:this|final) )?(?:report (?:was |has been )?)?(?:(?:electronically|digitally) signed|signed by)\b))"
+    rf"[^\n]*(?:\n{_NAME_LINE}$)?"
+    rf"|^(?:{_NAME_LINE}(?:\n|,))?[ \t]*{_ROLE}\.?[ \t]*$"
     rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
     rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$",
     re.M,
 )
+# Where an administrative section ends: a paragraph, a line that ends a sentence, or among findings one remark.
+_PARAGRAPH, _LINE, _REMARK = map(re.compile, [r"\n[ \t]*\n", r"\n[ \t]*\n|\.[ \t]*\n", r"\.\s|\n(?=\s*[A-Z])"])
 _PERSON = re.compile(
     rf"\b(?:Drs?|DRS?|Prof|Mr|Mrs|Ms)\b\.? ?[A-Z_]|[a-z],? {_DEGREES}(?!\w)"
     r"|(?i:\b(?:discussed|communicated|telephoned|phoned|called|relayed|conveyed|paged) (?:\w+ ){0,3}(?:with|to|by)\b)"
+    r"|(?i:\bpersonally reviewed\b)|\b(?:MRN|DOB)\b|\b[Pp]atient [A-Z][a-z]+ [A-Z][a-z]"
 )
 
 
@@ -73,10 +80,11 @@ def parse_sections(report: str) -> dict[str, str]:
     """The "findings" and "impression" of a report, each on its own and where there is one.
 
     With no FINDINGS header, the findings are the text that belongs to no other section: all of it if there are no
-    headers at all. An administrative section (history, comparison, ...) ends at its first blank line.
+    headers at all. An administrative section (history, comparison, ...) ends at its first blank line,
+    or with its sentence where it stands among the findings.
     """
-    text = _SIGNATURE.sub("", report.replace("\r\n", "\n").replace("\r", "\n"))
-    spans, kind, start = [], "body", 0
+    text = _SIGNATURE.sub("", report.replace("\r\n", "\n").replace("\r", "\n").replace("**", ""))
+    spans, kind, start, opened = [], "body", 0, ""
     for header in _HEADER.finditer(text):
         title = header["title"] or header["inner"] or header["line"]
         opens, begins = _kind(title), header.start()
@@ -86,16 +94,21 @@ def parse_sections(report: str) -> dict[str, str]:
         elif header["inner"] and not title[0].isupper():
             opens = None
         if opens is not None and not (opens == "body" and kind in ("findings", "impression", "joint")):
-            spans.append((kind, text[start:begins]))
-            kind, start = opens, header.end()
-    spans.append((kind, text[start:]))
+            spans.append((kind, opened, text[start:begins]))
+            kind, start, opened = opens, header.end(), title
+    spans.append((kind, opened, text[start:]))
 
     parts: dict[str, list[str]] = {"findings": [], "impression": [], "joint": [], "body": []}
     closed = False  # whatever trails the impression is not findings
-    for kind, content in spans:
+    within = None  # the section with text that a header interrupts
+    for kind, title, content in spans:
         closed = closed or kind in ("impression", "joint")
         if kind == "other":
-            kind, content = "body", "".join(re.split(r"\n[ \t]*\n", content.strip(), maxsplit=1)[1:])
+            remark = within in ("findings", "body") and not title.isupper()
+            end = _REMARK if remark else _LINE if title.lower().startswith(("compar", "techn")) else _PARAGRAPH
+            kind, content = within if remark and within else "body", "".join(end.split(content.strip(), maxsplit=1)[1:])
+        # A title line alone, such as "Chest X-ray", opens no findings.
+        within = kind if kind != "body" or re.search(r"[.:]", content) else None
         if any(map(str.isalpha, content)) and not (kind == "body" and closed):
             parts[kind].append(content.strip())
     found = {
@@ -103,6 +116,11 @@ def parse_sections(report: str) -> dict[str, str]:
         "impression": parts["impression"] or parts["joint"],
     }
     return {name: "\n\n".join(texts) for name, texts in found.items() if texts}
+
+
+def has_sections(report: str) -> bool:
+    """Whether this is a whole report, with headers, and not one section of it."""
+    return any(_kind(header["title"] or header["inner"] or "") for header in _HEADER.finditer(report))
 
 
 def choose_section(sections: dict[str, str], section: str) -> str:

@@ -32,7 +32,7 @@ _ALL_CLEAR = [
     ]
 ]
 _FILLERS = frozenset(
-    "a an the there is are of and or in seen noted present identified appear appears evidence".split(" ")
+    re.findall(r"\w+", "a an the there is are of and or in seen noted present identified appear appears evidence")
 )
 _EXCEPTING = re.compile(r"\b(?:otherwise|other|remaining|additional|except|aside)\b", re.I)
 
@@ -111,7 +111,10 @@ def choose_report(drafts: Sequence[Draft], flagged: Collection[str] | None = Non
     if flagged is not None:
         places = {sentence: place for draft in drafts for place, sentence in enumerate(draft)}
         counts = Counter(s for draft in drafts for s in draft if set() < _claims(s)[0] <= set(flagged))
-        spares = [(sentence, places[sentence]) for sentence in sorted(counts, key=lambda s: (-counts[s], len(s)))]
+        spares = [
+            (sentence, places[sentence])
+            for sentence in sorted(counts, key=lambda s: (" " not in s, -counts[s], len(s)))
+        ]
         drafts = [_agreeing(draft, flagged, spares) for draft in drafts]
     overlaps = _expected_overlaps(drafts)
     best = max(range(len(drafts)), key=lambda i: (bool(drafts[i]), overlaps[i]))

@@ -7,7 +7,7 @@ from collections.abc import Container
 from functools import lru_cache
 
 from monai_align.text.comparisons import GONE, compares, remove_comparisons
-from monai_align.text.gaps import GAP, has_gap, mend_gaps
+from monai_align.text.gaps import has_gap, mend_gaps
 from monai_align.text.labeler import ABSENT, PRESENT, Mention, find_mentions
 from monai_align.text.lexicon import STRUCTURES
 from monai_align.text.sections import names_person
@@ -102,17 +102,16 @@ def _anonymous(sentence: str) -> list[str]:
 
 
 def _within(sentence: str, known: Container[str]) -> list[str]:
-    """What can be said of a sentence in the known words."""
-    tokens = tokenize(sentence)
-    if all(token in known for token in tokens):
-        return [sentence]
-    wanted = _stated(sentence)
-    gapped = detokenize(token if token in known else GAP for token in tokens[:-1])
-    # An unknown word may be the one that denies a finding, so the original has the last word on what is stated.
-    repaired = [text for text in _repair(gapped) if _stated(text).keys() <= wanted.keys()]
-    kept = {finding for text in repaired for finding in _stated(text)}
-    repaired += [_restate(sentence, mention) for finding, mention in wanted.items() if finding not in kept]
-    return [text for text in repaired if all(token in known for token in tokenize(text))]
+    """The sentence if all its words are known, else its findings alone. An unknown word is never guessed or skipped."""
+
+    def spelt(text: str) -> bool:
+        return all(token in known for token in tokenize(text))
+
+    return (
+        [sentence]
+        if spelt(sentence)
+        else list(filter(spelt, (_restate(sentence, m) for m in _stated(sentence).values())))
+    )
 
 
 def clean_target(report: str, known: Container[str] | None = None, repair: bool = True) -> str:
@@ -123,7 +122,7 @@ def clean_target(report: str, known: Container[str] | None = None, repair: bool 
 
     Args:
         report: the text as written.
-        known: a vocabulary. Other words are treated as removed.
+        known: a vocabulary. Of a sentence with other words, only the findings are kept.
         repair: False leaves gaps, comparisons and repeats as they are.
 
     Example:

@@ -48,10 +48,18 @@ class Explanation:
         boxes, by_tag = list(map(content_box, pixels)), dict(zip(prediction["tags"], grids, strict=True))
         return cls(prediction, list(files), list(map(display_film, pixels, boxes)), boxes, by_tag, findings)
 
+    def _tag(self, name: str) -> str:
+        """A tag, or the one that decides the finding of this name."""
+        tags = {finding: tag for tag, finding in leading_tags(self._tag_findings).items()} | {t: t for t in self._grids}
+        if not isinstance(name, str) or name not in tags:
+            raise InputError(f"the model has no tag {str(name)[:40]!r}")
+        return tags[name]
+
     def heat_map(self, tag: str, view: int = 0) -> np.ndarray:
         """(H, W) from 0 to 1, pixel for pixel with `films[view]`. It is 0 on a constant border, which is never read."""
-        if not isinstance(tag, str) or tag not in self._grids:
-            raise InputError(f"the model has no tag {str(tag)[:40]!r}")
+        tag = self._tag(tag)
+        if view not in range(len(self.films)):
+            raise InputError(f"the study has {len(self.films)} view(s), numbered from 0, and no view {view!r}")
         heat = np.zeros(self.films[view].shape, dtype=np.float32)
         inner = heat[self._boxes[view]]
         grid = Image.fromarray(self._grids[tag][view])
@@ -92,7 +100,7 @@ class Explanation:
             for axes in row:
                 axes.imshow(self.films[view], cmap="gray")
                 axes.set_axis_off()
-            for axes, tag in zip(row[1:], tags, strict=True):
+            for axes, tag in zip(row[1:], map(self._tag, tags), strict=True):
                 axes.imshow(glow(self.heat_map(tag, view)), extent=axes.images[0].get_extent())
                 axes.set_title(f"{tag}: {self.prediction['tags'][tag]:.2f}", parse_math=False)
         return figure

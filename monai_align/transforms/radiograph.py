@@ -13,6 +13,7 @@ from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
 from PIL import Image
 
+from monai_align.data.dicom_headers import identities
 from monai_align.data.images.limits import MIN_SIDE
 from monai_align.data.images.reading import read_radiograph
 from monai_align.errors import InputError
@@ -109,6 +110,11 @@ class LoadRadiographd(MapTransform):
             if not paths:
                 raise InputError("the study lists no image")
             views = sorted(((*self.loader.read(path), path) for path in paths), key=lambda view: view[0].tobytes())
+            patients, studies = identities(paths if len(paths) > 1 else [])
+            if len(patients) > 1:
+                raise InputError(f"{paths[0]}: the files given as its views are of different patients")
+            if len(studies) > 1:
+                study["warnings"] = [*study.get("warnings", ()), "its views come from different DICOM studies"]
             image = torch.from_numpy(np.stack([pixels for pixels, _, _ in views]))
             study[key] = MetaTensor(image, meta={"filename_or_obj": views[0][2], "files": [view[2] for view in views]})
             study["warnings"] = [*study.get("warnings", ()), *(text for _, warnings, _ in views for text in warnings)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -27,7 +27,7 @@ class EncodeReportd(Transform):
     A report with nothing left to learn, or none at all, gets the start mark alone and so adds nothing to the loss.
 
     Args:
-        words: the vocabulary. Sentences are repaired around other words, as `clean_target` describes.
+        words: the vocabulary. Of a sentence with other words, only the findings are kept.
         max_length: most tokens. A longer report keeps the whole sentences that fit.
         clean: False keeps gaps, comparisons and repeated sentences.
     """
@@ -49,19 +49,25 @@ class EncodeTagsd(Transform):
 
     Args:
         tags: the model's.
-        tag_findings: the finding that each stands for. A study with no tags takes those from its report.
+        tag_findings: the finding that each stands for. Where the study's tags don't tell, its report does.
+        labelled: the tags that the data set uses, if not all. That a study lacks another one says nothing.
     """
 
-    def __init__(self, tags: Sequence[str], tag_findings: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        tags: Sequence[str],
+        tag_findings: Mapping[str, str] | None = None,
+        labelled: Collection[str] | None = None,
+    ) -> None:
         self.tags, self.leading = list(tags), leading_tags(dict(tag_findings or {}))
+        self.labelled = [tag for tag in tags if labelled is None or tag in labelled]
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        if "tags" in data:
-            known = {tag: float(tag in data["tags"]) for tag in self.tags if tag not in data.get("uncertain_tags", ())}
-        elif labels := label_report(data.get("report", "")):
-            known = {tag: float(labels.get(finding, 0)) for tag, finding in self.leading.items()}
-        else:
-            known = {}
+        known = {}
+        for tag in self.labelled if "tags" in data else ():
+            known[tag] = UNKNOWN if tag in data.get("uncertain_tags", ()) else float(tag in data["tags"])
+        if self.leading.keys() - known.keys() and (labels := label_report(data.get("report", ""))):
+            known = {tag: float(labels.get(finding, 0)) for tag, finding in self.leading.items()} | known
         return {**data, "tag_targets": torch.tensor([known.get(tag, UNKNOWN) for tag in self.tags])}
 
 

@@ -16,6 +16,12 @@ from monai_align.writers import Prediction
 logger = logging.getLogger(__name__)
 
 
+def _is_about(prediction: Prediction, study: Study) -> bool:
+    """Another data set may use the same ids."""
+    same_files = prediction["image"] == [os.path.abspath(file) for file in study["image"]]
+    return same_files and prediction.get("reference") == study.get("report")
+
+
 class PredictionFile:
     """A file with one prediction a line, each on disk as soon as it is made.
 
@@ -29,14 +35,14 @@ class PredictionFile:
         self.path, self.model, self.resume = Path(path), model, resume
         self.written = self.failed = 0
 
-    def _finished(self, ids: set[str]) -> set[str]:
+    def _finished(self, studies: dict[str, Study]) -> set[str]:
         """Rewrite the file without error lines and a half-written last line, and return the ids that remain."""
         done = set()
         with atomic_file(self.path) as new, open(self.path, "rb") as old:
             for number, line in enumerate(old, 1):
                 try:
                     prediction = json.loads(line)
-                    ours = prediction["model"] == self.model and prediction["id"] in ids
+                    ours = prediction["model"] == self.model and _is_about(prediction, studies[prediction["id"]])
                 except (ValueError, KeyError, TypeError):
                     if not line.endswith(b"\n") and line.startswith(b'{"id": "'[: len(line)]):
                         break
@@ -57,8 +63,8 @@ class PredictionFile:
         done: set[str] = set()
         if self.path.exists() and self.path.stat().st_size:
             if not self.resume:
-                raise InputError(f"{self.path}: already exists; go on with it by --resume true, or write elsewhere")
-            done = self._finished({study["id"] for study in studies})
+                raise InputError(f"{self.path}: already exists; resume it (--resume), or write elsewhere")
+            done = self._finished({study["id"]: study for study in studies})
             logger.info("Resumed from %s, which has %d of %d studies", self.path, len(done), len(studies))
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.touch()

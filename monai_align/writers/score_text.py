@@ -72,8 +72,9 @@ def finding_table(result: Mapping[str, Any]) -> list[list[str]]:
 def remarks(result: Mapping[str, Any]) -> list[str]:
     """What the tables leave out, a line each."""
     tags = ", ".join(f"{name} {figure(result, f'tag_{key}', key == 'auroc')}" for key, name in TAG_NAMES.items())
+    seen = sum(tag["true"] > 0 for tag in result["tags"].values())
     return [
-        *([f"Tags, mean over {len(result['tags'])}: {tags}"] if result["tags"] else []),
+        *([f"Tags, mean over the {seen} that occur: {tags}"] if seen else []),
         f"Distinct reports: {result['distinct_reports']}; "
         f"the commonest is {result['commonest_report_share']:.0%} of all; "
         f"{result['repeated_sentence_share']:.0%} repeat a sentence; "

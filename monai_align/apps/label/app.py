@@ -9,6 +9,8 @@ import tempfile
 from typing import Any
 
 import torch
+from monailabel.config import settings
+from monailabel.datastore.local import LocalDatastore
 from monailabel.interfaces.app import MONAILabelApp
 from monailabel.interfaces.tasks.strategy import Strategy
 from monailabel.tasks.activelearning.first import First
@@ -18,7 +20,8 @@ from monailabel.tasks.train.bundle import BundleTrainTask
 
 import monai_align
 from monai_align.apps.label.serve import MODEL_NAME
-from monai_align.errors import InputError
+from monai_align.data.layouts.own_table import read_label
+from monai_align.errors import InputError, user_error
 from monai_align.pipeline import Pipeline, fingerprint
 from monai_align.text.tag_roles import leading_tags
 
@@ -70,6 +73,14 @@ class MostUncertain(Strategy):
         return {"id": (best := max(scores, key=scores.__getitem__)), "entropy": scores[best]} if scores else None
 
 
+class _Corrections(LocalDatastore):
+    def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
+        """A label that fine-tuning couldn't read must not take the place of a good one."""
+        if not label_filename.endswith(".json") or not read_label(label_filename).strip():
+            raise InputError('a label must be a .json file with the text under "report"')
+        return super().save_label(image_id, label_filename, label_tag, label_info)
+
+
 class _FineTuning(BundleTrainTask):
     def config(self) -> dict[str, Any]:
         return dict(_TRAINING)
@@ -78,7 +89,10 @@ class _FineTuning(BundleTrainTask):
         if not datastore.datalist():
             raise InputError("there is no saved correction to fine-tune on")
         with tempfile.TemporaryDirectory(prefix=".run-", dir=os.path.dirname(self.bundle_path)) as self._scratch:
-            return super().__call__(training_request(request), datastore)
+            try:
+                return super().__call__(training_request(request), datastore)
+            except RuntimeError as error:  # the page shows this process's last line
+                raise user_error(error) or error from None
 
     def _update_overrides(self, overrides: dict[str, Any]) -> None:
         overrides |= {"output_dir": self._scratch, "meteor": False}
@@ -92,6 +106,10 @@ class ReportApp(MONAILabelApp):
         self.bundle = os.path.join(app_dir, "model", MODEL_NAME)
         description = "Draft chest X-ray reports for research. Not for diagnosis."
         super().__init__(app_dir, studies, conf, MODEL_NAME, description, monai_align.__version__)
+
+    def init_datastore(self) -> Any:
+        extensions, watch = settings.MONAI_LABEL_DATASTORE_FILE_EXT, settings.MONAI_LABEL_DATASTORE_AUTO_RELOAD
+        return _Corrections(self.studies, extensions=extensions, auto_reload=watch)
 
     def init_infers(self) -> dict[str, Any]:
         return {MODEL_NAME: BundleInferTask(self.bundle, self.conf)}

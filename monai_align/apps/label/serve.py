@@ -11,6 +11,7 @@ import subprocess
 import sys
 from argparse import Namespace
 from collections import Counter
+from contextlib import redirect_stdout
 from importlib.metadata import requires
 from pathlib import Path
 
@@ -108,8 +109,9 @@ def run_serve(args: Namespace) -> None:
             handler = logging.StreamHandler()
             handler.setLevel(logging.ERROR)  # MONAI Label logs every request, with its file's name
             logging.getLogger().addHandler(handler)
-            for module in ("monai_align.apps.label.compatibility", "monai_align.apps.label.server"):
-                _require(module)
+            with redirect_stdout(None):  # it announces that every origin is allowed, which `server.guard` undoes
+                _require("monai_align.apps.label.compatibility")
+                _require("monai_align.apps.label.server")
             import uvicorn
 
             logger.info(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Awaitable, Callable
 
 from fastapi import Request, Response
@@ -35,6 +36,8 @@ async def guard(request: Request, call_next: Callable[[Request], Awaitable[Respo
         return await call_next(request)
     except (MONAILabelException, ImageNotFoundException) as error:
         return JSONResponse({"detail": getattr(error, "msg", "there is no such image in the datastore")}, 404)
+    except json.JSONDecodeError:
+        return JSONResponse({"detail": "params is not valid JSON"}, 422)
     except Exception as error:
         if (cause := user_error(error)) is None:
             raise

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 import pydicom
 from pydicom import pixels, uid
@@ -22,15 +24,23 @@ def _stored_values(path: str, dataset: pydicom.Dataset) -> np.ndarray:
     return decode_apart(path, syntax.name)
 
 
-def _display_values(stored: np.ndarray, dataset: pydicom.Dataset, warnings: list[str]) -> np.ndarray:
-    values = pixels.apply_modality_lut(stored, dataset)
-    try:
-        if dataset.get("VOILUTSequence"):
-            return pixels.apply_voi(np.rint(values).astype(np.int64), dataset)
-        return pixels.apply_windowing(values, dataset)
-    except (AttributeError, IndexError, TypeError, ValueError):
-        warnings.append("its window is not valid and was left out")
-        return values
+def _windowed(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    if dataset.get("VOILUTSequence"):
+        return pixels.apply_voi(np.rint(values).astype(np.int64), dataset)
+    return pixels.apply_windowing(values, dataset)
+
+
+def _display_values(
+    stored: np.ndarray, sample: np.ndarray, dataset: pydicom.Dataset, warnings: list[str]
+) -> np.ndarray:
+    """`sample` is some of the image's own pixels, on which the window is tried first."""
+    values, sample = (pixels.apply_modality_lut(array, dataset) for array in (stored, sample))
+    with suppress(AttributeError, IndexError, TypeError, ValueError):
+        shown = _windowed(sample, dataset)
+        if np.ptp(np.percentile(shown, [10, 90])) or not np.ptp(np.percentile(sample, [10, 90])):
+            return _windowed(values, dataset)
+    warnings.append("its window is not valid, or hides the image, and was left out")
+    return values
 
 
 def _oddities(dataset: pydicom.Dataset) -> list[str]:
@@ -67,7 +77,9 @@ def read_dicom(path: str) -> Radiograph:
     # The curves are applied to the range of stored values, not to millions of pixels.
     low, high = int(stored.min()), int(stored.max())
     as_table = high - low < 2**16
-    values = _display_values(np.arange(low, high + 1) if as_table else stored, dataset, warnings).astype(np.float64)
+    values = _display_values(
+        np.arange(low, high + 1) if as_table else stored, stored[::8, ::8], dataset, warnings
+    ).astype(np.float64)
     # A MONOCHROME1 DX file also says INVERSE, and both describe the same one inversion.
     if dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE":
         values = -values

@@ -45,7 +45,6 @@ def split_name(text: str, where: str) -> str:
 def label_value(cell: str, where: str) -> int | None:
     """A cell of CheXpert labels: 1, 0, -1, or None when blank."""
     value = cell.replace("\u2212", "-").replace(",", ".").removesuffix(".00").removesuffix(".0")
-    value = "" if value.lower() == "nan" else value  # a blank, as NumPy writes it
     if value not in ("1", "0", "-1", ""):
         raise InputError(f"{where}: the label {cell[:30]!r} is not 1, 0, -1 or blank")
     return int(value) if value else None

@@ -39,6 +39,7 @@ class _Dicom(NamedTuple):
     view: str
     unusable: str  # why it is no radiograph
     raw: bool
+    capture: bool
 
 
 def _files(folder: Path) -> Iterator[str]:
@@ -76,13 +77,15 @@ def _examine(path: str) -> _Dicom | str | None:
                 if headers.is_radiograph(header)
                 else f"{path}: has the modality {headers.modality(header)[:16]}, so it is not a radiograph"
             )
-            return _Dicom(path, study, instance, accession, patient, view, unusable, headers.for_processing(header))
+            kinds = headers.for_processing(header), headers.is_capture(header)
+            return _Dicom(path, study, instance, accession, patient, view, unusable, *kinds)
     except Exception:  # however a header is damaged, the file becomes a study, whose reading then names the cause
         return None
 
 
 def _dicom_study(id: str, files: list[_Dicom], passed_over: Counter[str]) -> Study:
     radiographs = [file for file in files if not file.unusable] or files[:1]
+    radiographs = [file for file in radiographs if not file.capture] or radiographs
     presented = [file for file in radiographs if not file.raw] or radiographs
     distinct = list({file.instance_uid or file.path: file for file in presented}.values())
     passed_over += Counter(

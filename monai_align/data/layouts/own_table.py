@@ -33,6 +33,8 @@ COLUMNS = {
 _TEXT = ("report", "findings", "impression")
 _LISTS = ("image", "view", "tags")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)
+_PROSE = re.compile(r"[^/\\.]+ [^/\\.]+ [^/\\.]+\.?")
+_SWALLOWED_ROW = re.compile(r"\n[^\n]*\w\.(?:png|jpe?g|dcm|tiff?)[,;\t]", re.I)
 _DATA_LISTS = ("training", "validation", "test", "testing", "train", "val")
 
 
@@ -101,6 +103,12 @@ def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str
         cell = row.get("image", "")
         whole = isinstance(cell, str) and os.path.isfile(resolve(root, cell))
         names = [cell] if whole else _items(cell, ";|", where)
+        if not whole and any(_PROSE.fullmatch(name) for name in names):
+            raise InputError(f"{where}: its image is text, not a file; put a report of several lines in quotes")
+        if any(_SWALLOWED_ROW.search(row.get(name, "")) for name in _TEXT):
+            raise InputError(f"{where}: its report runs over other rows, as a quote is not closed")
+        if isinstance(row.get("tags"), str) and _PROSE.fullmatch(row["tags"]) and row["tags"].endswith("."):
+            raise InputError(f"{where}: its tags are a sentence; put text that holds the separator in quotes")
         views = [view_name(view) for view in _items(row.get("view", ""), ";|,", where)]
         study = make_study(
             row.get("id", "")
@@ -147,7 +155,10 @@ def _merge(path: Path, rows: Iterator[tuple[int, Study]], index: StudyIndex) -> 
 
 def _join(path: Path, rows: dict[int, Study], key: str, root: Path, index: StudyIndex) -> None:
     """Give each row the images of the exported study that has its key. What is unmatched is named by line or file."""
-    export, exported = read_image_folder(root), defaultdict(list)
+    try:
+        export, exported = read_image_folder(root), defaultdict(list)
+    except InputError as error:
+        raise InputError(f"{error}; name the folder of the export that {path.name} joins as the images dir") from error
     for study in export.studies:
         exported[study.get("accession" if key == "accession" else "id", "")].append(study)
     unpadded = {value.lstrip("0") for value in exported}
@@ -175,8 +186,18 @@ def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
         raise InputError(f"{path}: is one image, where a folder or a table of studies is needed")
     rows, root = _rows(path, options), options.images_dir or path.parent
     filled = {name for _, row in rows for name, cell in row.items() if cell}
-    keys = [name for name in ("accession", "study_uid") if name in filled and "image" not in filled]
-    key = keys[-1] if keys else "id" if "id" in filled else "image"
+    keys = [name for name in ("study_uid", "accession") if name in filled]
+    if keys and all(str(row.get("image") or "0").isdecimal() for _, row in rows):  # absent, or a count of images
+        rows = [(line, {**row, "image": ""}) for line, row in rows]
+    else:
+        keys = []
+    key = (
+        max(keys, key=lambda name: sum(bool(row.get(name)) for _, row in rows))
+        if keys
+        else "id"
+        if "id" in filled
+        else "image"
+    )
     layout = (
         "table joined to a PACS export" if keys else "MONAI data list" if path.suffix.lower() == ".json" else "table"
     )
