@@ -81,12 +81,12 @@ def main() -> None:
     frontal = [{"id": p["id"], "tags": own} for p, own in zip(predictions, tags, strict=True)]
     print(f"Tag AUROC, frontal view alone: {aurocs(frontal, studies)}", flush=True)
 
-    for threshold in (0.15, None, 0.5):
+    for threshold in (0.12, 0.4):
         written = list(monai_align.load(args.model, threshold=threshold).stream(validation))
         result = score_predictions(written, meteor=False)
         figures = (f"{name} {result[name]:.3f}" for name in ("micro_recall", "micro_precision", "normal_given_finding"))
         print(
-            f"Validation, threshold {threshold or 'as fitted'}: {', '.join(figures)}; warned {warned(written)}",
+            f"Validation, threshold {threshold}: {', '.join(figures)}; warned {warned(written)}",
             flush=True,
         )
 

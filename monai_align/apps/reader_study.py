@@ -83,7 +83,7 @@ def tally_study(key_file: str, answer_files: Sequence[str]) -> dict[str, Any]:
     key = _read(key_file, "the key of a reader study", study=str, cases=list, first=str, second=str)
     if not all(isinstance(case, dict) and case.get("left") in ("first", "second") for case in key["cases"]):
         raise InputError(f"{key_file}: is not the key of a reader study")
-    picks = {}
+    picks: dict[str, list[str | None]] = {}
     for file in answer_files:
         saved = _read(file, "a reader's answers", study=str, reader=str, answers=list)
         if saved["study"] != key["study"] or len(saved["answers"]) != len(key["cases"]):
