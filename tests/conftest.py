@@ -14,6 +14,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that neither worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_first_run", "test_tutorials", "test_label"))
+
+
 @pytest.fixture(scope="session")
 def phantoms(tmp_path_factory):
     """30 studies."""

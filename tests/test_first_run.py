@@ -74,11 +74,11 @@ def test_it_names_findings_with_their_side_and_falls_to_chance_on_shuffled_image
 
 def test_a_heat_map_s_peak_falls_inside_its_finding(unseen):
     model, studies, drawn = unseen
-    shares = {}
+    shares, predictions = {}, list(model.stream(studies))
     for method in ("class", "attention"):
         hits = []
-        for study, findings in zip(studies, drawn, strict=True):
-            explanation = model.explain(study["image"], method) if findings else None
+        for prediction, findings in zip(predictions, drawn, strict=True):
+            explanation = model.explain(prediction, method) if findings else None
             for finding in findings:
                 heat, (left, top, right, bottom) = explanation.heat_map(finding["tag"]), finding["box"]
                 row, column = np.argwhere(heat == heat.max()).mean(0)
