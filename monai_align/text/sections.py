@@ -30,13 +30,13 @@ _KNOWN_HEADERS = {
 _HEADER = re.compile(
     r"(?:^|(?<=[.!?])|(?<=  ))[ \t]?(?P<title>[A-Za-z][A-Za-z(),/&-]{0,20}(?: [A-Za-z(),/&-]{1,20}){0,7}) ?:(?!\d\d)"
     r"|(?<= )(?P<inner>(?i:findings|impressions?|conclusions?)):"
-    r"|^[ \t#]*(?P<line>[A-Za-z][A-Za-z ]{3,30}?(?=[ \t]*$)|(?i:findings|impression|conclusion)(?= -))(?: -)?",
+    r"|^[ \t#]*+(?P<line>[A-Za-z][A-Za-z ]{3,30}?(?=[ \t]*$)|(?i:findings|impression|conclusion)(?= -))(?: -)?",
     re.M,
 )
 _VIEWS = re.compile(r"\b(?:views?|radiographs?|portable|frontal|ap|pa)\b")
 _DEGREES = r"(?:M\.?D\.?|D\.O\.|(?<=, )DO|MBBS|MBChB|FRCR|FRANZCR|Ph\.?D\.?|R\.?N\.?)"
 _NAME = r"[A-Z][\w'.-]{0,30}"
-_NAME_LINE = rf"[ \t]*{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*"
+_NAME_LINE = rf"[ \t]*+{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*"
 _ROLE = r"(?i:(?:[a-z]+ ){0,2}(?:radiologist|radiographer|registrar|attending|resident|consultant))"
 _SIGNED = (
     r"(?i:(?:(?:this|final) )?(?:(?:report|document|study) (?:was |has been )?)?(?:(?:electronically|digitally) |e-)?"
@@ -45,11 +45,11 @@ _SIGNED = (
 )
 # A signature runs to the end of its line, and takes with it a name that stands alone on the next.
 _SIGNATURE = re.compile(
-    rf"(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
-    r"|(?i:\b(?:(?:this|final) )?(?:report (?:was |has been )?)?(?:(?:electronically|digitally) signed|signed by)\b))"
+    rf"(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}+(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
+    r"|(?i:\b(?=th|fi|re|el|di|si)(?:(?:this|final) )?(?:report (?:was |has been )?)?(?:(?:electronically|digitally) signed|signed by)\b))"
     rf"[^\n]*(?:\n{_NAME_LINE}$)?"
-    rf"|^(?:{_NAME_LINE}(?:\n|,))?[ \t]*{_ROLE}\.?[ \t]*$"
-    rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
+    rf"|^(?:{_NAME_LINE}(?:\n|,))?[ \t]*+{_ROLE}\.?[ \t]*$"
+    rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}+(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
     rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$",
     re.M,
 )
