@@ -148,7 +148,8 @@ def test_the_bundle_drafts_and_trains_unchanged_in_the_stock_app(studies, tiny_m
             label = {"label": ("report.json", json.dumps({"report": CORRECTION}))}
             client.put("/datastore/label", params={"image": f"film{i}", "tag": "final"}, files=label).raise_for_status()
         client.post("/train/monai_align", json={"max_epochs": 2}).raise_for_status()
-        wait_for(lambda: client.get("/train/").json()["status"] in ("DONE", "ERROR"))
+        # MONAI Label answers 500 if the task logs a line while its status is being serialised.
+        wait_for(lambda: (answer := client.get("/train/")).is_success and answer.json()["status"] in ("DONE", "ERROR"))
         assert client.get("/train/").json()["status"] == "DONE", (tmp_path / "log").read_text()[-3000:]
         assert infer(client, "film0").json()["tags"] != before
 
