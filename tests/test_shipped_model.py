@@ -62,7 +62,10 @@ def test_fine_tuning_adds_words_and_tags_and_keeps_the_old_weights(phantoms, tmp
     assert tuned.words[: len(base.words)] == base.words and len(tuned.words) > len(base.words)
     assert tuned.tags == [*base.tags, "device", "effusion"] and tuned.decoding["samples"] == base.decoding["samples"]
     grown = weights(run / "model")
-    for name, tensor in weights(MODELS).items():
+    old = weights(MODELS)
+    phrases = old.pop("known_phrases.bits")
+    assert (grown["known_phrases.bits"] & phrases).equal(phrases) and not grown["known_phrases.bits"].equal(phrases)
+    for name, tensor in old.items():
         assert grown[name][tuple(map(slice, tensor.shape))].equal(tensor.to(grown[name].dtype)), name
 
 

@@ -46,7 +46,8 @@ _SIGNED = (
 # A signature runs to the end of its line, and takes with it a name that stands alone on the next.
 _SIGNATURE = re.compile(
     rf"(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}+(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
-    r"|(?i:\b(?=th|fi|re|el|di|si)(?:(?:this|final) )?(?:report (?:was |has been )?)?(?:(?:electronically|digitally) signed|signed by)\b))"
+    r"|(?i:\b(?=th|fi|re|el|di|si)(?:(?:this|final) )?(?:report (?:was |has been )?)?"
+    r"(?:(?:electronically|digitally) signed|signed by)\b))"
     rf"[^\n]*(?:\n{_NAME_LINE}$)?"
     rf"|^(?:{_NAME_LINE}(?:\n|,))?[ \t]*+{_ROLE}\.?[ \t]*$"
     rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}+(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
