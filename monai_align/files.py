@@ -6,23 +6,45 @@ import gzip
 import json
 import os
 import shutil
+import stat
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from monai_align.errors import InputError, describe
 
 PathLike = str | os.PathLike[str]
+T = TypeVar("T")
+_THREADS, _BLOCK = 4, 256
 _OUR_MARKS = {"html": b'name="generator" content="monai_align', "sr": b"monai_align"}
+
+
+def map_files(function: Callable[[str], T], paths: Sequence[str]) -> list[T]:
+    """`function` of each path, with several under way at once, as a cold or distant disk is mostly waited for."""
+    blocks = (paths[start : start + _BLOCK] for start in range(0, len(paths), _BLOCK))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(chain.from_iterable(pool.map(lambda block: list(map(function, block)), blocks)))
+
+
+def file_size(path: str) -> int | None:
+    """In bytes; None for what is not a file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def read_text(path: PathLike) -> str:
     """The text of a file, gzipped or not, in a Unicode encoding or Windows' Western one."""
     try:
-        data = Path(path).read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            data = file.read()
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

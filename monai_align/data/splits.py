@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from monai_align.data.study import Study
+from monai_align.files import map_files
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
@@ -41,34 +40,34 @@ def assign_splits(studies: list[Study], seed: int, test: float = 0.2, val: float
         study["split"] = "test" if draw < test else "val" if draw < test + val else "train"
 
 
-def _sample(path: str) -> bytes:
-    with open(path, "rb") as file:
-        file.seek(os.fstat(file.fileno()).st_size // 2)
-        return hashlib.blake2b(file.read(4096), digest_size=16).digest()
+def _digest(path: str, middle_of: int | None = None) -> bytes | None:
+    """A hash of the file; or, given its size, of a little from its middle."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if middle_of is None:
+                return hashlib.file_digest(file, "blake2b").digest()
+            file.seek(middle_of // 2)
+            return hashlib.blake2b(file.read(4096), digest_size=16).digest()
+    except OSError:
+        return None  # named when the study is read
 
 
-def _digest(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "blake2b").digest()
-
-
-def _in_both(images: Iterable[tuple[str, Study]], key: Callable[[str], Hashable]) -> list[tuple[str, Study]]:
+def _in_both(images: Sequence[tuple[str, Study]], keys: Iterable[Hashable]) -> list[tuple[str, Study]]:
     """The images whose key is found in training and outside it."""
-    groups = defaultdict(list)
-    for path, study in images:
-        try:
-            groups[key(path)].append((path, study))
-        except OSError:
-            continue  # named when the study is read
-    return [item for group in groups.values() if len({s["split"] == "train" for _, s in group}) > 1 for item in group]
+    keyed = [(key, image) for key, image in zip(keys, images, strict=True) if key is not None]
+    outside = {key for key, (_, study) in keyed if study["split"] != "train"}
+    shared = {key for key, (_, study) in keyed if key in outside and study["split"] == "train"}
+    return [image for key, image in keyed if key in shared]
 
 
-def find_leaks(studies: list[Study]) -> list[str]:
+def find_leaks(studies: list[Study], sizes: Mapping[str, int | None]) -> list[str]:
     """Warnings about patients and identical image files that training shares with another split."""
     trained = {study["patient_id"] for study in studies if study["split"] == "train" and "patient_id" in study}
     images = [(path, study) for study in studies for path in study["image"]]
-    for key in (os.path.getsize, _sample, _digest):  # each dearer than the last, and left with fewer files
-        images = _in_both(images, key)
+    # Each step is dearer than the last, and left with fewer files.
+    images = _in_both(images, (sizes[path] for path, _ in images))
+    images = _in_both(images, map_files(lambda path: _digest(path, sizes[path]), [path for path, _ in images]))
+    images = _in_both(images, map_files(_digest, [path for path, _ in images]))
     warnings = []
     for split in SPLITS[1:]:
         if shared := trained & {study.get("patient_id") for study in studies if study["split"] == split}:

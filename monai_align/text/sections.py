@@ -27,10 +27,12 @@ _KNOWN_HEADERS = {
     for header in headers.split("|")
 }
 # Up to eight words and a colon, at the start of a line or sentence or after a wide gap; or a line that is one title.
+# Neither this nor a signature starts within a word. Saying so first saves trying each alternative at every letter.
 _HEADER = re.compile(
+    r"(?<![^\s.!?])(?:"
     r"(?:^|(?<=[.!?])|(?<=  ))[ \t]?(?P<title>[A-Za-z][A-Za-z(),/&-]{0,20}(?: [A-Za-z(),/&-]{1,20}){0,7}) ?:(?!\d\d)"
     r"|(?<= )(?P<inner>(?i:findings|impressions?|conclusions?)):"
-    r"|^[ \t#]*+(?P<line>[A-Za-z][A-Za-z ]{3,30}?(?=[ \t]*$)|(?i:findings|impression|conclusion)(?= -))(?: -)?",
+    r"|^[ \t#]*+(?P<line>[A-Za-z][A-Za-z ]{3,30}?(?=[ \t]*$)|(?i:findings|impression|conclusion)(?= -))(?: -)?)",
     re.M,
 )
 _VIEWS = re.compile(r"\b(?:views?|radiographs?|portable|frontal|ap|pa)\b")
@@ -45,13 +47,13 @@ _SIGNED = (
 )
 # A signature runs to the end of its line, and takes with it a name that stands alone on the next.
 _SIGNATURE = re.compile(
-    rf"(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}+(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
+    rf"(?<!\w)(?:(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}+(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
     r"|(?i:\b(?=th|fi|re|el|di|si)(?:(?:this|final) )?(?:report (?:was |has been )?)?"
     r"(?:(?:electronically|digitally) signed|signed by)\b))"
     rf"[^\n]*(?:\n{_NAME_LINE}$)?"
     rf"|^(?:{_NAME_LINE}(?:\n|,))?[ \t]*+{_ROLE}\.?[ \t]*$"
     rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}+(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
-    rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$",
+    rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$)",
     re.M,
 )
 # Where an administrative section ends: a paragraph, a line that ends a sentence, or among findings one remark.

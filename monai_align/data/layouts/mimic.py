@@ -9,7 +9,7 @@ from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_f
 from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
 from monai_align.data.tables import read_columns
 from monai_align.errors import InputError
-from monai_align.files import read_text
+from monai_align.files import map_files, read_text
 from monai_align.text.sections import choose_section, parse_sections
 
 
@@ -26,7 +26,7 @@ def labels_beside(folder: Path) -> dict[str, dict[str, list[str]]]:
 
 def _stem(root: Path, subject: str, study: str) -> str:
     """A study's folder, which with ".txt" is its report."""
-    return os.path.join(root, f"p{subject[:2]}", f"p{subject}", f"s{study}")
+    return os.sep.join([str(root), f"p{subject[:2]}", f"p{subject}", f"s{study}"])
 
 
 def _tree(folder: Path) -> Path:
@@ -47,12 +47,16 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
         index.holds_reports = False
         index.warnings.append("no reports were found (the JPG release has none); name their folder as reports_dir")
         return
-    for study, file in zip(index.studies, files, strict=True):
+
+    def read(file: str) -> dict[str, str]:
         try:
-            if text := choose_section(parse_sections(read_text(file)), options.section):
-                study["report"] = text
+            text = choose_section(parse_sections(read_text(file)), options.section)
         except InputError as error:
-            study["unreported"] = str(error)
+            return {"unreported": str(error)}
+        return {"report": text} if text else {}
+
+    for study, found in zip(index.studies, map_files(read, files), strict=True):
+        study.update(found)
 
 
 def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
@@ -74,7 +78,7 @@ def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
         id, split = row["study_id"], split_name(row.get("split", ""), f"{table}: line {line}")
         if id not in studies:
             studies[id] = make_study(id, [], view=[], split=split, patient_id=row["subject_id"], **labels.get(id, {}))
-        studies[id]["image"].append(os.path.join(_stem(root, row["subject_id"], id), row["dicom_id"]))
+        studies[id]["image"].append(_stem(root, row["subject_id"], id) + os.sep + row["dicom_id"])
         studies[id]["view"].append(views.get(row["dicom_id"], ""))
     stems = (stem for study in studies.values() for stem in study["image"])
     suffix = next(
