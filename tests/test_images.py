@@ -90,6 +90,7 @@ FORMS |= {
     "signed.dcm": lambda path: write_dicom(path, -DEEP.astype(np.int16), RescaleSlope=-1, RescaleIntercept=0),
     "rle.dcm": transcoded("RLELossless"),
     "jpeg_lossless.dcm": transcoded("JPEGLosslessProcess14_1"),
+    "jpeg_12_bit.dcm": transcoded("JPEGExtendedProcess2_4"),
     "jpeg_ls.dcm": transcoded("JPEGLSLossless"),
     "jpeg_2000.dcm": transcoded("JPEG2000Lossless"),
     "plain.nii.gz": lambda path: nibabel.save(nibabel.Nifti1Image(DEEP.T, np.eye(4)), path),
