@@ -40,7 +40,7 @@ def inferer(
     spec: ModelSpec, beam_size: int | None = None, threshold: float | None = None, heat_maps: bool = False
 ) -> Inferer:
     """From image tensors to token ids and tag probabilities. `monai_align.load` describes the options."""
-    settings = {name: value for name, value in spec.decoding.items() if name != "drop_repeats"}
+    settings = {name: value for name, value in spec.decoding.items() if name not in ("drop_repeats", "compose")}
     if beam_size is not None:
         settings |= {"beam_size": beam_size, "samples": 0}
     if threshold is not None:
@@ -56,7 +56,10 @@ def inferer(
 def postprocessing(spec: ModelSpec) -> Compose:
     """From the inferer's output for one study to its prediction."""
     follow_tags = bool(spec.architecture.get("tag_states"))
-    decode = DecodeReportd(spec.words, spec.tags, spec.decoding["drop_repeats"], spec.tag_findings, follow_tags)
+    wording = spec.wording if spec.decoding.get("compose") else None
+    decode = DecodeReportd(
+        spec.words, spec.tags, spec.decoding["drop_repeats"], spec.tag_findings, follow_tags, wording
+    )
     return Compose([decode, HeatMapd(spec.tag_findings)])
 
 
@@ -69,6 +72,7 @@ def fingerprint(model_dir: PathLike | None, beam_size: int | None = None, thresh
         spec.tags,
         spec.preprocessing,
         spec.decoding,
+        spec.wording,
         beam_size,
         threshold,
         checksums(folder / "model.pt"),

@@ -71,7 +71,7 @@ class RunFolder:
                 raise InputError(
                     f"{self.path}: its run has {name} {then[name]!r}, and can't resume with {now.get(name)!r}"
                 )
-        return replace(began, decoding=spec.decoding)
+        return replace(began, decoding=spec.decoding, wording=spec.wording)
 
     def _claim(self, spec: ModelSpec) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

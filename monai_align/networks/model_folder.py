@@ -19,11 +19,12 @@ from monai_align.files import PathLike, atomic_file, atomic_folder, previous_ver
 from monai_align.locations import packaged_bundle
 from monai_align.networks.align_transformer import AlignTransformer
 from monai_align.text import Vocabulary
+from monai_align.text.wording import KINDS, Wording
 
 FORMAT_VERSION = 1
 _SETTINGS = {
     "preprocessing": {"size", "equalize"},
-    "decoding": {"beam_size", "max_length", "min_length", "length_penalty", "samples", "drop_repeats"},
+    "decoding": {"beam_size", "max_length", "min_length", "length_penalty", "samples", "compose", "drop_repeats"},
 }
 HOW_TO_TRAIN = (
     "to train one, run `monai-align bundle my_bundle`, then `python -m monai.bundle run training "
@@ -43,6 +44,7 @@ class ModelSpec:
     decoding: dict[str, Any]
     section: str
     trained_on: dict[str, Any] = field(default_factory=dict)
+    wording: dict[str, Any] = field(default_factory=dict)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -100,6 +102,7 @@ def read_spec(model_dir: PathLike | None = None) -> ModelSpec:
         raise InputError(f"{file}: not the description of a monai_align model")
     if version > FORMAT_VERSION:
         raise InputError(f"{file}: written in format {version} by a newer monai_align; upgrade to open it")
+    content.setdefault("wording", {})
     kinds = {"words": list, "tags": list, "section": str}
     for name in ModelSpec.__dataclass_fields__:
         if not isinstance(content.get(name), kinds.get(name, dict)):
@@ -107,6 +110,11 @@ def read_spec(model_dir: PathLike | None = None) -> ModelSpec:
     for name, keys in _SETTINGS.items():
         if odd := sorted((content[name].keys() - keys) | ({"size", "drop_repeats"} & keys - content[name].keys())):
             raise InputError(f"{file}: damaged, as {odd[0]!r} is missing from its {name} or doesn't belong there")
+    try:
+        for kind in KINDS if content["decoding"].get("compose") and content["words"] else ():
+            Wording(**content["wording"][kind])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{file}: damaged, as its entry 'wording' is missing or of the wrong kind") from error
     return ModelSpec(**{name: content[name] for name in ModelSpec.__dataclass_fields__})
 
 

@@ -9,9 +9,12 @@ import torch
 from monai.transforms import Transform
 
 from monai_align.text import FINDINGS, Vocabulary, clean_target, detokenize, label_report, tokenize
-from monai_align.text.selection import choose_report, stated_findings
+from monai_align.text.claims import stated_findings
+from monai_align.text.composition import compose_report
+from monai_align.text.selection import choose_report
 from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import group_sentences
+from monai_align.text.wording import Wording
 from monai_align.writers import NOTICE
 
 UNKNOWN = -1.0
@@ -81,6 +84,7 @@ class DecodeReportd(Transform):
             would force the sentence to run on.
         tag_findings: the finding that each tag stands for.
         follow_tags: the decoder was told the tags' states, so its report is expected to agree with them.
+        wording: that of `model.json`. With it, the report is composed from the sentences of several drafts.
     """
 
     def __init__(
@@ -90,9 +94,11 @@ class DecodeReportd(Transform):
         drop_repeats: bool = True,
         tag_findings: Mapping[str, str] | None = None,
         follow_tags: bool = False,
+        wording: Mapping[str, Any] | None = None,
     ) -> None:
         self.vocabulary, self.tags, self.drop_repeats = Vocabulary(words), list(tags), drop_repeats
         self.leading, self.follow_tags = leading_tags(dict(tag_findings or {})), follow_tags
+        self.wording = {kind: Wording(**own) for kind, own in (wording or {}).items()}
 
     def _draft(self, ids: list[int], truncated: bool) -> list[str]:
         sentences = group_sentences(self.vocabulary.decode(ids))
@@ -107,8 +113,13 @@ class DecodeReportd(Transform):
             return ""
         cut = torch.as_tensor(output["truncated"]).reshape(-1).tolist()
         drafts = list(map(self._draft, output["tokens"].reshape(len(cut), -1).tolist(), cut))
-        chosen, sentences = choose_report(drafts, flagged if self.follow_tags else None)
-        if cut[chosen]:
+        sentences = []
+        if self.wording and len(drafts) > 1:
+            sentences = compose_report(drafts, flagged, self.wording["abnormal" if flagged else "normal"])
+        if not sentences:
+            chosen, sentences = choose_report(drafts, flagged if self.follow_tags else None)
+            cut = [cut[chosen]]
+        if all(cut):
             warnings.append("the report was cut off at the length limit and may be incomplete")
         if not sentences:
             warnings.append("the model wrote no words")
