@@ -54,8 +54,10 @@ def read_text(path: PathLike) -> str:
     try:
         if b"\0" not in data:
             return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        pass
+    except UnicodeDecodeError as error:
+        if any(not line.isascii() and "\ufffd" not in line.decode(errors="replace") for line in data.splitlines()):
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{path}: line {line} is not UTF-8, though other lines are; save it as UTF-8") from error
     from charset_normalizer import from_bytes
 
     # Left to choose among all code pages, the detector takes a lone "é" in English text for another letter.

@@ -8,7 +8,7 @@ import threading
 
 import layouts
 import pytest
-from helpers import execute, real_data, train, weights
+from helpers import execute, real_data, train, weights, write_image
 
 import monai_align
 from monai_align import InputError
@@ -59,6 +59,26 @@ def test_mimic_reports_may_lie_elsewhere(tmp_path):
     assert (
         read_dataset(tmp_path / "jpg", reports_dir=tmp_path / "text").studies[0]["report"] == "The heart is enlarged."
     )
+
+
+def test_mimic_is_found_where_wget_leaves_it_and_a_stray_file_misleads_nothing(tmp_path):
+    layouts.mimic_dicom(data := tmp_path / "physionet.org" / "files" / "mimic-cxr" / "2.0.0")
+    (tmp_path / "physionet.org" / "robots.txt").touch()
+    write_image(min(data.rglob("*.dcm")).with_suffix(".jpg"))
+    max(data.rglob("s*.txt")).write_text("")
+    index = read_dataset(tmp_path)
+    assert len(index.studies) == 5 and index.dropped[0].reason.endswith(".txt: is empty")
+    assert "6 .txt file(s) were not read" in read_dataset(data / "files").warnings[0]
+
+
+def test_chexpert_s_tables_lose_their_signatures_and_name_a_missing_column(tmp_path):
+    layouts.chexpert_plus(tmp_path)
+    table = next(tmp_path.glob("*.csv"))
+    table.write_text(table.read_text().replace("Cardiomegaly.", "Cardiomegaly. Signed by: Ann Example"))
+    assert read_dataset(tmp_path, section="impression").studies[0]["report"] == "Cardiomegaly."
+    (tmp_path / "train.csv").write_text("Path,Frontal/Lateral,Normal\ntrain/p/s/v.jpg,Frontal,1.0")
+    with pytest.raises(InputError, match="no column named 'No Finding'"):
+        read_dataset(tmp_path / "train.csv")
 
 
 def assert_agree(folders):

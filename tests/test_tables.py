@@ -92,11 +92,14 @@ def test_xlsx_json_lines_and_other_column_names(folder):
         ("id,image,report\n1.23E+11,img/a.png,Clear", "has rounded an id"),
         ("image,report\nimg/a.png,Clear.\nSigned by Ann Example", "line 3: its image is text"),
         ('image,report\nimg/a.png,"Clear.\nimg/b.png,Edema"', "runs over other rows"),
-        ("image,report,tags\nimg/a.png,No effusion, edema or pneumothorax.", "its tags are a sentence"),
+        ("image,report,tags\nimg/a.png,No effusion, edema or pneumothorax.", "its tags cell is a sentence"),
+        ("image,report,view\nimg/a.png,Heart normal, large pneumothorax.", "its view cell is a sentence"),
+        ("id,image,report\n1,img/a.png,Heart normal.\nLarge pneumothorax.", "line 3: its id cell is a sentence"),
+        ("image,report\nimg/a.png,Opacité\n".encode() + "img/b.png,Opacité".encode("cp1252"), "line 3 is not UTF-8"),
         ("image,report,split\nimg/a.png,Clear,holdout", "not train, val or test"),
         ("image,report\nimg/a.png," + "a " * 60_000, "too long"),
     ],
-    ids=lambda value: value[:25],
+    ids=lambda value: str(value)[:25],
 )
 def test_what_is_ambiguous_is_refused_with_its_cause(folder, content, cause):
     with pytest.raises(InputError, match=rf"table\.csv.*{cause}"):
@@ -169,6 +172,47 @@ def test_a_table_joins_a_pacs_export(tmp_path):
     ]
     assert [dropped.id for dropped in index.dropped] == ["line 4", "unmatched"]
     assert sum(index.passed_over.values()) == 5
+
+
+def test_a_row_is_not_joined_to_another_patient_or_to_a_study_of_two_accessions(tmp_path):
+    for name, (uid, accession) in enumerate([(1, "1"), (2, "2"), (3, "3"), (3, "33"), (4, ""), (4, "4")]):
+        attributes = {"StudyInstanceUID": f"1.2.{uid}", "AccessionNumber": accession, "PatientID": f"P{uid}"}
+        write_dicom(tmp_path / f"IM{name}", film(), **attributes)
+    rows = ["accession,patient_id,report", "1,P1,Clear.", "2,P9,Clear.", "3,P3,Clear.", "4,P4,Clear."]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    index = read_dataset(tmp_path)
+    assert [(study["id"], len(study["image"])) for study in index.studies] == [("1", 1), ("4", 2)]
+    assert ["not the PatientID" in index.dropped[0].cause, "different accession" in index.dropped[1].cause] == [
+        True
+    ] * 2
+    (tmp_path / "t.csv").write_text("\n".join(rows).replace(",P", ",alias"))
+    index = read_dataset(tmp_path)
+    assert len(index.studies) == 3 and "the join is unchecked" in index.warnings[0]
+
+
+def test_a_table_without_patients_takes_them_from_its_dicom_files(tmp_path):
+    for number in range(3):
+        write_dicom(tmp_path / f"{number}.dcm", film(number), PatientID=f"P{number // 2}")
+    found = studies(tmp_path, "image,report\n0.dcm,Clear.\n1.dcm,Clear.\n2.dcm,Clear.")
+    assert [study["patient_id"] for study in found] == ["P0", "P0", "P1"]
+
+
+def test_study_id_groups_rows_that_are_also_numbered(folder):
+    (study,) = studies(folder, "id,study_id,image,report\n1,s,img/a.png,Clear.\n2,s,img/b.png,Clear.")
+    assert (study["id"], len(study["image"])) == ("s", 2)
+
+
+def test_a_data_list_loses_no_split_and_takes_no_mask_for_a_report(folder):
+    content = {
+        "training": [{"image": "img/a.png", "report": "Clear."}, {"image": "x.png", "label": "masks/x.nii.gz"}],
+        "valid": [{"image": "img/b.png", "label": "Edema."}, {"image": "y.png", "label": "gone.txt"}],
+        "Test": [{"image": "img/c.png", "report": "Clear."}],
+    }
+    assert [study["split"] for study in studies(folder, json.dumps(content), "l.json")] == ["train", "val", "test"]
+    causes = [dropped.cause for dropped in read_dataset(folder / "l.json").dropped]
+    assert causes == ["no findings in its report", "unreadable report"]
+    with pytest.raises(InputError, match=r"l\.json: the list 'holdout' is not"):
+        studies(folder, json.dumps({**content, "holdout": content["Test"]}), "l.json")
 
 
 def test_a_split_without_patients_says_so(folder):

@@ -42,6 +42,14 @@ def identities(paths: Sequence[str]) -> tuple[set[str], set[str]]:
     return patients, studies
 
 
+def patient_of(path: str) -> str:
+    """A DICOM file's PatientID. Empty for any other file, and for a damaged one, whose reading names the cause."""
+    try:
+        return min(identities([path])[0], default="")
+    except Exception:
+        return ""
+
+
 def modality(header: Dataset) -> str:
     return str(header.get("Modality") or "").strip().upper()
 

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from monai_align import distributed
 from monai_align.data.dataset import tag_from_report
-from monai_align.data.layouts.own_table import read_label
+from monai_align.data.layouts.data_list import read_label
 from monai_align.data.study import Study
 from monai_align.errors import InputError, describe
 from monai_align.files import PathLike

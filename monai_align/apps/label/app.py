@@ -20,7 +20,7 @@ from monailabel.tasks.train.bundle import BundleTrainTask
 
 import monai_align
 from monai_align.apps.label.serve import MODEL_NAME
-from monai_align.data.layouts.own_table import read_label
+from monai_align.data.layouts.data_list import read_label
 from monai_align.errors import InputError, user_error
 from monai_align.pipeline import Pipeline, fingerprint
 from monai_align.text.tag_roles import leading_tags

@@ -14,13 +14,21 @@ from monai_align.data.study import ReadOptions, StudyIndex
 
 # R2Gen's annotation comes first, since the files of the other layouts may lie beside it to supply tags.
 _PUBLISHED = (read_r2gen, read_kaggle, read_openi, read_mimic, read_chexpert_plus, read_chexpert)
+_DEEPEST = 8
+
+
+def _only_folder(path: Path) -> Path | None:
+    """The folder that is all that `path` holds, as an unpacked archive or wget leaves it."""
+    entries = path.iterdir() if path.is_dir() else ()
+    inside = [entry for entry in entries if entry.name[0] != "." and entry.name not in ("index.html", "robots.txt")]
+    return inside[0] if len(inside) == 1 and inside[0].is_dir() else None
 
 
 def read_layout(path: Path, options: ReadOptions) -> StudyIndex:
     """All studies that the folder or file lists, usable or not."""
     places = [path]
-    if path.is_dir() and len(inside := [p for p in path.iterdir() if p.name[0] != "."]) == 1 and inside[0].is_dir():
-        places += inside  # an archive that unpacked into a folder of its own
+    while len(places) < _DEEPEST and (inner := _only_folder(places[-1])):
+        places.append(inner)
     for place in places:
         for reader in _PUBLISHED:
             if index := reader(place, options):

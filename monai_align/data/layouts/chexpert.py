@@ -9,7 +9,7 @@ from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_f
 from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
 from monai_align.data.tables import MissingColumnError, read_columns
 from monai_align.errors import InputError
-from monai_align.text.sections import choose_section
+from monai_align.text.sections import choose_section, section_text
 
 
 def _tail(name: str, where: str) -> PurePosixPath:
@@ -39,6 +39,13 @@ def _add(studies: dict[str, Study], image: PurePosixPath, view: str, **known: ob
     study["view"].append(view_name(view))
 
 
+def _has_columns(table: Path, *names: str) -> bool:
+    try:
+        return any(read_columns(table, *names))
+    except MissingColumnError:
+        return False
+
+
 def read_chexpert(path: Path, options: ReadOptions) -> StudyIndex | None:
     """`train.csv` and `valid.csv`, for the tag stage."""
     if not (first := find_file(path, "train.csv", "valid.csv")):
@@ -55,7 +62,7 @@ def read_chexpert(path: Path, options: ReadOptions) -> StudyIndex | None:
                 known = {"split": split, "patient_id": image.parts[1], **chexpert_tags(row, where)}
                 _add(studies, image, row.get("Frontal/Lateral", ""), **known)
         except MissingColumnError:
-            if studies:
+            if studies or _has_columns(table, "Path", "Frontal/Lateral"):
                 raise
             return None  # someone's own table under the same name
     _locate_images(list(studies.values()), options.images_dir or first.parent)
@@ -70,7 +77,7 @@ def read_chexpert_plus(path: Path, options: ReadOptions) -> StudyIndex | None:
     required = ("path_to_image", "deid_patient_id", "section_findings", "section_impression")
     for line, row in read_columns(table, *required, optional=["frontal_lateral", "split"]):
         where = f"{table}: line {line}"
-        sections = {name: row[f"section_{name}"] for name in ("findings", "impression")}
+        sections = {name: section_text(row[f"section_{name}"]) for name in ("findings", "impression")}
         _add(
             studies,
             _tail(row["path_to_image"], where),

@@ -96,7 +96,9 @@ def _dicom_study(id: str, files: list[_Dicom], passed_over: Counter[str]) -> Stu
         }
     )
     views, first = [view_name(file.view) for file in distinct], distinct[0]
-    known = {"patient_id": first.patient, "accession": first.accession, "unusable": first.unusable}
+    patient = next((file.patient for file in distinct if file.patient), "")
+    accessions = sorted({file.accession for file in distinct} - {""})
+    known = {"patient_id": patient, "accessions": accessions or None, "unusable": first.unusable}
     return make_study(id, [file.path for file in distinct], view=views, **known)
 
 
@@ -104,7 +106,9 @@ def read_image_folder(folder: Path) -> StudyIndex:
     """A DICOM study's id is its StudyInstanceUID, and any other's is its path within the folder."""
     index = StudyIndex("folder of images", holds_reports=False)
     groups: dict[str, list[_Dicom]] = defaultdict(list)
+    texts = 0
     for path in _files(folder):
+        texts += path.lower().endswith(".txt")
         found, name = _examine(path), Path(path).relative_to(folder).as_posix()
         if found is None:
             index.studies.append(make_study(name, [path]))
@@ -112,6 +116,10 @@ def read_image_folder(folder: Path) -> StudyIndex:
             index.passed_over[found] += 1
         else:
             groups[found.study_uid or name].append(found)
+    if texts:
+        index.warnings.append(
+            f"{texts} .txt file(s) were not read; name a table itself, or put MIMIC-CXR's tables beside its files/"
+        )
     index.studies += [_dicom_study(id, files, index.passed_over) for id, files in groups.items()]
     if not index.studies:
         others = "; ".join(f"{kind} {count}" for kind, count in index.passed_over.items())

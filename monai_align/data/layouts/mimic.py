@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from itertools import islice
 from pathlib import Path
+from statistics import mode
 
 from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_file, split_name, view_name
 from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
@@ -50,9 +52,12 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
 
     def read(file: str) -> dict[str, str]:
         try:
-            text = choose_section(parse_sections(read_text(file)), options.section)
+            whole = read_text(file)
         except InputError as error:
             return {"unreported": str(error)}
+        if not whole.strip():
+            return {"unreported": f"{file}: is empty"}
+        text = choose_section(parse_sections(whole), options.section)
         return {"report": text} if text else {}
 
     for study, found in zip(index.studies, map_files(read, files), strict=True):
@@ -81,9 +86,8 @@ def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
         studies[id]["image"].append(_stem(root, row["subject_id"], id) + os.sep + row["dicom_id"])
         studies[id]["view"].append(views.get(row["dicom_id"], ""))
     stems = (stem for study in studies.values() for stem in study["image"])
-    suffix = next(
-        (suffix for stem in stems for suffix in (".jpg", ".dcm", ".png") if os.path.isfile(stem + suffix)), ".jpg"
-    )
+    found = (suffix for stem in stems for suffix in (".jpg", ".dcm", ".png") if os.path.isfile(stem + suffix))
+    suffix = mode(list(islice(found, 100)) or [".jpg"])
     for study in studies.values():
         study["image"] = [stem + suffix for stem in study["image"]]
     index = StudyIndex(f"MIMIC-CXR ({'DICOM' if suffix == '.dcm' else suffix[1:].upper()})", list(studies.values()))

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from monai_align.data.dicom_headers import patient_of
 from monai_align.data.layouts.common import resolve, split_name, view_name
+from monai_align.data.layouts.data_list import UNREADABLE, data_list_items
 from monai_align.data.layouts.folder import IMAGE_SUFFIXES, read_image_folder
+from monai_align.data.layouts.pacs import join_export
 from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex, make_study
 from monai_align.data.tables import TABLE_SUFFIXES, MissingColumnError, Row, json_records, read_table
 from monai_align.errors import InputError
-from monai_align.files import read_json, read_text
-from monai_align.text.sections import choose_section, parse_sections
+from monai_align.text.sections import choose_section, parse_sections, section_text
 
 COLUMNS = {
     "image": ["image", "images", "image_path", "filename"],
     "report": ["report", "report_text"],
     "findings": ["findings"],
     "impression": ["impression"],
-    "id": ["id", "study_id"],
+    "id": ["study_id", "id"],
     "tags": ["tags"],
     "view": ["view"],
     "split": ["split"],
@@ -32,33 +33,11 @@ COLUMNS = {
 }
 _TEXT = ("report", "findings", "impression")
 _LISTS = ("image", "view", "tags")
+_SHORT = [name for name in COLUMNS if name not in _TEXT]
+_SENTENCE_END = re.compile(r"(?: [a-z]+|[a-z]{4})\.$", re.I)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)
 _PROSE = re.compile(r"[^/\\.]+ [^/\\.]+ [^/\\.]+\.?")
 _SWALLOWED_ROW = re.compile(r"\n[^\n]*\w\.(?:png|jpe?g|dcm|tiff?)[,;\t]", re.I)
-_DATA_LISTS = ("training", "validation", "test", "testing", "train", "val")
-
-
-def read_label(path: str) -> str:
-    """The report in a label file, as MONAI Label stores one: JSON with a "report", or plain text."""
-    if path.lower().endswith(".txt"):
-        return read_text(path)
-    content = read_json(path)
-    if not isinstance(content, dict) or not isinstance(content.get("report"), str):
-        raise InputError(f'{path}: a label must be JSON with the text under "report"')
-    return content["report"]
-
-
-def _data_list(path: Path) -> Iterator[tuple[int, Any]]:
-    content = read_json(path)
-    lists = {key: content[key] for key in _DATA_LISTS if key in content} if isinstance(content, dict) else {"": content}
-    items = [(split, item) for split, group in lists.items() if isinstance(group, list) for item in group]
-    for number, (split, item) in enumerate(items, 1):
-        if isinstance(item, str):
-            item = {"image": item}
-        if isinstance(item, dict) and isinstance(label := item.get("label"), str) and "report" not in item:
-            is_file = label.lower().endswith((".json", ".txt"))
-            item = {**item, "report": read_label(resolve(path.parent, label)) if is_file else label}
-        yield number, {**item, "split": split} if split and isinstance(item, dict) else item
 
 
 def _rows(path: Path, options: ReadOptions) -> list[Row]:
@@ -67,7 +46,7 @@ def _rows(path: Path, options: ReadOptions) -> list[Row]:
     columns = {**COLUMNS, **{name: [header] for name, header in options.columns.items()}}
     required = [["image", "accession", "study_uid"], *([name] for name in options.columns)]
     if path.suffix.lower() == ".json":
-        return list(json_records(path, _data_list(path), columns, required))
+        return list(json_records(path, data_list_items(path), {**columns, UNREADABLE: [UNREADABLE]}, required))
     return list(read_table(path, columns, required))
 
 
@@ -84,8 +63,8 @@ def _items(cell: Any, separators: str, where: str) -> list[str]:
 def _report(row: dict[str, Any], section: str) -> str:
     sections = parse_sections(row.get("report", ""))
     for name in ("findings", "impression"):
-        if row.get(name):  # the column says which section it is; parsing takes off a header and a signature
-            sections[name] = choose_section(parse_sections(row[name]), "both")
+        if row.get(name):
+            sections[name] = section_text(row[name])
     return choose_section(sections, section)
 
 
@@ -107,8 +86,10 @@ def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str
             raise InputError(f"{where}: its image is text, not a file; put a report of several lines in quotes")
         if any(_SWALLOWED_ROW.search(row.get(name, "")) for name in _TEXT):
             raise InputError(f"{where}: its report runs over other rows, as a quote is not closed")
-        if isinstance(row.get("tags"), str) and _PROSE.fullmatch(row["tags"]) and row["tags"].endswith("."):
-            raise InputError(f"{where}: its tags are a sentence; put text that holds the separator in quotes")
+        if stray := [name for name in _SHORT if _SENTENCE_END.search(str(row.get(name, "")))]:
+            raise InputError(
+                f"{where}: its {stray[0]} cell is a sentence; put text with the separator or a line break in quotes"
+            )
         views = [view_name(view) for view in _items(row.get("view", ""), ";|,", where)]
         study = make_study(
             row.get("id", "")
@@ -122,6 +103,7 @@ def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str
             tags=[tag.lower() for tag in _items(row["tags"], tag_separators, where)] if "tags" in row else None,
             split=split_name(row.get("split", ""), where),
             patient_id=row.get("patient_id"),
+            unreported=row.get(UNREADABLE),
             name=row.get("id") if key not in ("id", "image") else None,
         )
         yield line, study
@@ -139,10 +121,13 @@ def _merge(path: Path, rows: Iterator[tuple[int, Study]], index: StudyIndex) -> 
             continue
         first = first_lines.setdefault(row["id"], line)
         study = studies.setdefault(first, {"id": row["id"], "image": [], "view": []})
-        for name in ("report", "split", "patient_id", "name"):
+        for name in ("report", "split", "patient_id", "name", "unreported"):
             if name in row and study.setdefault(name, row[name]) != row[name]:
+                rows_are = "items" if path.suffix.lower() == ".json" else "lines"
+                named = f" ({row['id'][:80]})" if row["image"] else ""  # an accession number stays out of messages
                 raise InputError(
-                    f"{path}: lines {first} and {line} are one study but differ in their {name.replace('name', 'id')}"
+                    f"{path}: {rows_are} {first} and {line} are one study{named} "
+                    f"but differ in their {name.replace('name', 'id')}"
                 )
         for image, view in zip(row["image"], row["view"], strict=True):
             if image not in study["image"]:
@@ -153,31 +138,12 @@ def _merge(path: Path, rows: Iterator[tuple[int, Study]], index: StudyIndex) -> 
     return studies
 
 
-def _join(path: Path, rows: dict[int, Study], key: str, root: Path, index: StudyIndex) -> None:
-    """Give each row the images of the exported study that has its key. What is unmatched is named by line or file."""
-    try:
-        export, exported = read_image_folder(root), defaultdict(list)
-    except InputError as error:
-        raise InputError(f"{error}; name the folder of the export that {path.name} joins as the images dir") from error
-    for study in export.studies:
-        exported[study.get("accession" if key == "accession" else "id", "")].append(study)
-    unpadded = {value.lstrip("0") for value in exported}
-    for line, row in rows.items():
-        if not (matches := exported.pop(row["id"], [])):
-            hint = "one differs only in leading zeros" if row["id"].lstrip("0") in unpadded else ""
-            index.dropped.append(Dropped(f"line {line}", "no study in the export matches this row", hint))
-        elif len({study.get("patient_id") for study in matches}) > 1:
-            index.dropped.append(Dropped(f"line {line}", "studies of different patients match this row"))
-        else:
-            matches = [study for study in matches if "unusable" not in study] or matches[:1]
-            files = {name: [item for study in matches for item in study[name]] for name in ("image", "view")}
-            index.studies.append({**matches[0], **row, **files, "id": row.get("name", row["id"])})
-            index.studies[-1].pop("name", None)
-    for study in (study for studies in exported.values() for study in studies):
-        index.dropped.append(
-            Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study")
-        )
-    index.passed_over = export.passed_over
+def _add_dicom_patients(studies: list[Study]) -> None:
+    """Take the patients from the files' headers, unless all have the same id, as some de-identification leaves them."""
+    patients = [patient_of(study["image"][0]) if study["image"] else "" for study in studies]
+    if len(set(patients) - {""}) > 1:
+        for study, patient in zip(studies, patients, strict=True):
+            study.update({"patient_id": patient} if patient else {})
 
 
 def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
@@ -204,9 +170,11 @@ def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
     index = StudyIndex(f"{layout} ({path.name})", holds_reports=bool(filled.intersection(_TEXT)))
     studies = _merge(path, _row_studies(path, rows, root, key, options.section), index)
     if keys:
-        _join(path, studies, key, root, index)
+        join_export(path, studies, key == "accession", root, index)
     else:
         index.studies = list(studies.values())
+        if "patient_id" not in filled:
+            _add_dicom_patients(index.studies)
     return index
 
 

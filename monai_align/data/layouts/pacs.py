@@ -1,0 +1,60 @@
+"""Joining a table's rows to the studies of a PACS export."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from monai_align.data.layouts.folder import read_image_folder
+from monai_align.data.study import Dropped, Study, StudyIndex
+from monai_align.errors import InputError
+
+
+def _same_patient(row: Study, exported: Study) -> bool | None:
+    """None where either doesn't say."""
+    ours, theirs = row.get("patient_id"), exported.get("patient_id")
+    return ours.lstrip("0") == theirs.lstrip("0") if ours and theirs else None
+
+
+def _conflict(row: Study, matches: list[Study], by_accession: bool, check_patient: bool) -> str | None:
+    if len({study.get("patient_id") for study in matches}) > 1:
+        return "studies of different patients match this row"
+    if by_accession and any(len(study["accessions"]) > 1 for study in matches):
+        return "the files of its DICOM study have different accession numbers"
+    if check_patient and _same_patient(row, matches[0]) is False:
+        return "its patient_id is not the PatientID of the study that it matches"
+    return None
+
+
+def join_export(path: Path, rows: dict[int, Study], by_accession: bool, root: Path, index: StudyIndex) -> None:
+    """Give each row the images of the exported study that has its key. What is unmatched is named by line or file."""
+    try:
+        export, exported = read_image_folder(root), defaultdict(list)
+    except InputError as error:
+        raise InputError(f"{error}; name the folder of the export that {path.name} joins as the images dir") from error
+    for study in export.studies:
+        for value in study.get("accessions", []) if by_accession else [study["id"]]:
+            exported[value].append(study)
+    agreements = {_same_patient(row, study) for row in rows.values() for study in exported.get(row["id"], ())}
+    if agreements - {None} == {False}:  # the table may well have pseudonyms of its own
+        index.warnings.append(f"no patient_id in {path.name} is its study's PatientID, so the join is unchecked")
+    unpadded = {value.lstrip("0") for value in exported}
+    for line, row in rows.items():
+        if not (matches := exported.get(row["id"])):
+            hint = "one differs only in leading zeros" if row["id"].lstrip("0") in unpadded else ""
+            index.dropped.append(Dropped(f"line {line}", "no chest study in the export matches this row", hint))
+        elif cause := _conflict(row, matches, by_accession, True in agreements):
+            index.dropped.append(Dropped(f"line {line}", cause))
+        else:
+            matches = [study for study in matches if "unusable" not in study] or matches[:1]
+            files = {name: [item for study in matches for item in study[name]] for name in ("image", "view")}
+            index.studies.append({**matches[0], **row, **files, "id": row.get("name", row["id"])})
+            index.studies[-1].pop("name", None)
+    matched = {study["id"] for row in rows.values() for study in exported.get(row["id"], ())}
+    index.dropped += [
+        Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study")
+        for study in export.studies
+        if study["id"] not in matched
+    ]
+    index.passed_over = export.passed_over
