@@ -1,8 +1,8 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monai_align.text import Vocabulary, clean_target, detokenize, label_report, tokenize
+from monai_align.text import Vocabulary, clean_target, detokenize, label_report, signatures, tokenize
 from monai_align.text.comparisons import compares
 from monai_align.text.sections import choose_section, parse_sections
 from monai_align.text.selection import choose_report, consistent
@@ -134,6 +134,18 @@ def test_sections_hold_their_own_text_and_no_signature(text, header, gap):
 )
 def test_no_signature_reaches_a_target(signature):
     assert clean_target(choose_section(parse_sections(f"Lungs are clear{signature}"), "both")) == "Lungs are clear."
+
+
+SIGNING = (
+    "Signed by|Read by|Ann Example|Dr. Example|Prof Example|, MD|, M.D.|, DO| D.O.| MBBS| FRCR| PhD| R.N.| RN|I, Ann"
+)
+SIGNING += "|GMC 1|npi|Signature|Resident:|Radiology Department|\n|. "
+
+
+@given(st.lists(st.sampled_from(SIGNING.split("|")), max_size=4).map("".join))
+@settings(max_examples=500)
+def test_no_signature_is_spared_the_search(text):
+    assert signatures.remove_signatures(text) == signatures._SIGNATURE.sub("", text)
 
 
 def test_the_chosen_report_is_typical_and_agrees_with_the_tags():

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from monai_align.text.labeler import find_mentions
+from monai_align.text.signatures import remove_signatures
 from monai_align.text.tokenizer import unwrap
 
 SECTIONS = ("findings", "impression", "both")
@@ -30,7 +31,7 @@ _KNOWN_HEADERS = {
     for header in headers.split("|")
 }
 # Up to eight words and a colon, at the start of a line or sentence or after a wide gap; or a line that is one title.
-# Neither this nor a signature starts within a word. Saying so first saves trying each alternative at every letter.
+# None starts within a word. Saying so first saves trying each alternative at every letter.
 _HEADER = re.compile(
     r"(?<![^\s.!?])(?:"
     r"(?:^|(?<=[.!?])|(?<=  ))[ \t]?(?P<title>[A-Za-z][A-Za-z(),/&-]{0,20}(?: [A-Za-z(),/&-]{1,20}){0,7}) ?:"
@@ -48,41 +49,10 @@ _TITLE_LINE = re.compile(
 )
 # MIMIC-CXR keeps wet reads and addenda above this.
 _FINAL_REPORT = re.compile(r"^ *_{10,}+\s*+FINAL REPORT *$", re.M)
-_DEGREES = r"(?:M\.?D\.?|D\.O\.|(?<=, )DO|MBBS|MBChB|FRCR|FRANZCR|Ph\.?D\.?|R\.?N\.?)"
-_NAME = r"[A-Z][\w'.-]{0,30}"
-_NAME_LINE = rf"[ \t]*+{_NAME}(?:,? {_NAME}){{1,3}}[ \t]*"
-_ROLE = r"(?i:(?:[a-z]+ ){0,2}(?:radiologist|radiographer|registrar|attending|resident|consultant))"
-_DEPARTMENT = r"(?i:radiology department|department of radiology)"
-_SIGNED = (
-    r"(?i:(?:(?:this|final) )?(?:(?:report|document|study) (?:was |has been )?)?(?:(?:electronically|digitally) |e-)?"
-    r"(?:signed|dictated|transcribed|reported|verified|approved|authori[sz]ed|finali[sz]ed|interpreted|read|reviewed)"
-    r"(?: and \w+)?(?: electronically)? ?(?:by\b(?! the\b| an?\b)|:))"
-)
-# A signature runs to the end of its line, and takes with it a name that stands alone on the next.
-_SIGNATURE = re.compile(
-    rf"(?<!\w)(?:(?:(?:^|(?<=[.!?]))[ \t*-]{{0,40}}+(?:{_SIGNED}|{_ROLE} ?:|(?i:signature\b|(?:GMC|NPI)\b)|I, {_NAME})"
-    r"|(?i:\b(?=th|fi|re|el|di|si)(?:(?:this|final) )?(?:report (?:was |has been )?)?"
-    r"(?:(?:electronically|digitally) signed|signed by)\b))"
-    rf"[^\n]*(?:\n{_NAME_LINE}$)?"
-    rf"|^(?:{_NAME_LINE}(?:\n|,))?[ \t]*+(?:{_ROLE}|{_DEPARTMENT})\.?[ \t]*$"
-    rf"|(?:^|(?<=[.!?] ))[ \t-]{{0,40}}+(?:(?:Dr|DR|Prof)\.? {_NAME}(?: {_NAME}){{0,3}}(?:,[^\n.]{{0,60}})?\.?"
-    rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$)",
-    re.M,
-)
 # Where an administrative section ends: a paragraph, a line that ends a sentence, or among findings one remark.
 _PARAGRAPH, _REMARK = re.compile(r"\n *\n"), re.compile(r"\.\s|\n(?=\s*[A-Z])")
 _LINE = re.compile(r"\n *\n|\. *\n|\n(?= *[A-Z][a-z]+ [a-z])")
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
-_PERSON = re.compile(
-    rf"\b(?:Drs?|DRS?|Prof|Mr|Mrs|Ms)\b\.? ?[A-Z_]|[a-z],? {_DEGREES}(?!\w)"
-    r"|(?i:\b(?:discussed|communicated|telephoned|phoned|called|relayed|conveyed|paged) (?:\w+ ){0,3}(?:with|to|by)\b)"
-    r"|(?i:\bpersonally reviewed\b|\bsigned by\b)|\b(?:MRN|DOB)\b|\b[Pp]atient [A-Z][a-z]+ [A-Z][a-z]"
-)
-
-
-def names_person(sentence: str) -> bool:
-    """Whether a sentence names someone, as in "Discussed with Dr. Lee"."""
-    return _PERSON.search(sentence) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -122,7 +92,7 @@ def parse_sections(report: str) -> dict[str, str]:
     """
     for odd, plain in [("\r\n", "\n"), ("\r", "\n"), ("\\.br\\", "\n"), ("**", ""), ("\t", "  "), ("\xa0", " ")]:
         report = report.replace(odd, plain)
-    text = _SIGNATURE.sub("", _FINAL_REPORT.split(report)[-1] if "_____" in report else report)
+    text = remove_signatures(_FINAL_REPORT.split(report)[-1] if "_____" in report else report)
     parts: dict[str, list[str]] = {"findings": [], "impression": [], "joint": [], "body": []}
     closed = False  # whatever trails the impression is not findings
     within = None  # the section with text that a header interrupts

@@ -10,7 +10,7 @@ from monai_align.text.comparisons import GONE, compares, remove_comparisons
 from monai_align.text.gaps import has_gap, mend_gaps
 from monai_align.text.labeler import ABSENT, PRESENT, Mention, find_mentions
 from monai_align.text.lexicon import STRUCTURES
-from monai_align.text.sections import names_person
+from monai_align.text.signatures import names_person
 from monai_align.text.tokenizer import detokenize, split_sentences, tokenize
 
 _DESCRIPTOR = (
