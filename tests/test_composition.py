@@ -37,6 +37,15 @@ def test_the_drafts_and_not_the_training_reports_decide_the_side():
     assert left not in report and LUNGS not in report
 
 
+def test_opposite_sides_are_not_one_vote():
+    drafts = [[HEART, f"The trachea is deviated to the {side}."] for side in ("left", "right")] + [[HEART]] * 2
+    assert compose_report(drafts, [], WORDING) == [HEART]
+
+
+def test_an_unflagged_finding_that_most_drafts_state_is_not_denied():
+    assert compose_report([[HEART, "Large right pleural effusion."]] * 3 + [[PLEURA]], [], WORDING) == [HEART]
+
+
 def test_a_finding_is_stated_in_one_degree():
     drafts = [["The heart is mildly enlarged.", "Moderate cardiomegaly.", LUNGS], ["The heart is mildly enlarged."]]
     assert compose_report(drafts, ["Cardiomegaly"], WORDING) == ["The heart is mildly enlarged.", LUNGS]
@@ -45,6 +54,45 @@ def test_a_finding_is_stated_in_one_degree():
 @pytest.mark.parametrize("leaning", ["The lungs are otherwise clear.", "Specifically, the lungs are clear."])
 def test_no_sentence_leans_on_one_that_is_gone(leaning):
     assert compose_report([[HEART, "There is an opacity.", leaning]] * 2, [], WORDING) == [HEART]
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "The lungs are hyperinflated but clear.",
+        "Free air under the diaphragm without bowel dilatation.",
+        "Tortuous aorta with normal mediastinal width.",
+        "No change in the lungs, with a large bulla.",
+        "Right upper lobe bronchiectasis.",
+        "The mediastinum is not normal.",
+        "In addition, there is a hiatal hernia.",
+    ],
+)
+def test_an_abnormality_never_passes_for_a_normal_statement(remark):
+    assert remark not in compose_report([[HEART]] * 3 + [[remark]], [], WORDING)
+    report = compose_report([[HEART, remark]] * 3 + [[LUNGS]], [], WORDING)
+    assert remark in report and (LUNGS in report) == ("lung" not in remark and "lobe" not in remark)
+
+
+@pytest.mark.parametrize(
+    ("finding", "sentences"),
+    [
+        ("Pneumothorax", ["In addition, there is a large right pneumothorax."]),
+        ("Lung Opacity", ["Right lower lobe opacity, which may represent atelectasis or pneumonia."]),
+        ("Pneumonia", ["Possible right lower lobe pneumonia."]),
+        ("Pleural Effusion", ["Large right pleural effusion.", "Small left pleural effusion."]),
+        ("Support Devices", ["Nasogastric tube is in the stomach.", "Left pacemaker is present."]),
+    ],
+)
+def test_what_all_drafts_say_of_a_flagged_finding_stays(finding, sentences):
+    assert compose_report([[HEART, *sentences]] * 4, [finding], WORDING) == [HEART, *sentences]
+
+
+@pytest.mark.parametrize(
+    "normal", ["Clear lung fields bilaterally.", "The lungs are normal.", "Normal chest radiograph."]
+)
+def test_no_wording_of_normal_lungs_stands_beside_an_opacity(normal):
+    assert compose_report([[HEART, "Left opacity.", normal]] * 2, ["Lung Opacity"], WORDING) == [HEART, "Left opacity."]
 
 
 SENTENCES = [

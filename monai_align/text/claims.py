@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from monai_align.text.labeler import ABSENT, PRESENT, find_mentions
+from monai_align.text.lexicon import FINDINGS
 
 #: A report as its sentences.
 Draft = Sequence[str]
@@ -18,13 +19,15 @@ _AIRSPACE = IN_THE_LUNG - {"Lung Lesion"}
 _ALL_CLEAR = [
     (re.compile(pattern, re.I), findings)
     for pattern, findings in [
-        (r"\blungs?\b.{0,50}\bclear\b|\bclear (?:\w+ ){0,3}lungs\b", IN_THE_LUNG),
+        (r"\blungs?\b.{0,50}\bclear\b|\bclear (?:\w+ ){0,3}lung(?:s| fields)\b", IN_THE_LUNG),
+        (r"\blung(?:s| fields) (?:are |appear )?(?:grossly )?(?:normal|unremarkable)\b", IN_THE_LUNG),
+        (r"\b(?:normal|unremarkable) chest\b(?! wall)", set(FINDINGS)),
         (
             r"\bno (?:focal |acute )*(?:pulmonary|lung|cardiopulmonary) (?:abnormalit|disease|process|finding)",
             IN_THE_LUNG,
         ),
         (r"\b(?:no|free of|without|negative for) (?:\w+ ){0,2}air ?space", _AIRSPACE),
-        (r"\b(?:costophrenic (?:angles|sulci)|pleural spaces)\b.{0,20}\b(?:clear|sharp)\b", {"Pleural Effusion"}),
+        (r"\b(?:costophrenic \w+|pleural spaces)\b.{0,20}\b(?:clear|sharp|normal)\b", {"Pleural Effusion"}),
         (r"\b(?:cardio ?mediastinal|cardiac|heart)\b.{0,60}\b(?:normal|unremarkable)\b", {"Cardiomegaly"}),
         (r"\bnormal (?:\w+ )?(?:cardio ?mediastinal|cardiac|heart)\b", {"Cardiomegaly"}),
         (r"\b(?:bon[ey]s?|osseous|skeletal)\b.{0,50}\b(?:intact|normal|unremarkable)\b", {"Fracture"}),

@@ -9,37 +9,19 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from heapq import nlargest
 from typing import NamedTuple
 
-from monai_align.text.claims import EXCEPTING, IN_THE_LUNG, Draft, claims, content_words, stated_findings
+from monai_align.text.claims import EXCEPTING, Draft, claims, content_words, stated_findings
+from monai_align.text.lexicon import STRUCTURES
+from monai_align.text.selection import consistent
+from monai_align.text.topics import calls_normal, place, topics
 from monai_align.text.wording import Text, Wording
 
-#: What a sentence can be about, in the order in which a report takes them up.
-_TOPICS = {
-    name: re.compile(pattern, re.I)
-    for name, pattern in {
-        "heart": r"\bheart|\bcardi(?!opulm)",
-        "mediastinum": r"mediastin",
-        "vessels": r"vascula|vessel",
-        "aorta": r"aort",
-        "hila": r"\bhil(?:a|ar|um)\b",
-        "trachea": r"\btrachea",
-        "lungs": r"\blungs\b|\blung (?:volume|field)|granuloma|emphysem",
-        "air spaces": r"consolidat|air ?space|infiltrate|pneumonia",
-        "effusion": r"effusion|pleural (?:space|fluid)|costophrenic",
-        "pneumothorax": r"pneumothora",
-        "edema": r"edema",
-        "diaphragm": r"diaphragm|abdomen",
-        "bones": r"\bbon[ey]|osseous|skelet|spine|spondyl|vertebra|\bribs?\b",
-        "soft tissues": r"soft tissue",
-    }.items()
-}
-_ORDER = {name: place for place, name in enumerate(_TOPICS)}
 _ALWAYS = frozenset({"heart", "mediastinum", "effusion"})  # described wherever a draft has words for them
-_NORMAL = re.compile(r"\b(?:no|not|normal(?:ly)?|unremarkable|clear|intact|free of|without|negative|midline)\b", re.I)
-_LEANING = re.compile(r"(?:these|this|they|it|specifically|however|also|in addition)\b", re.I)  # on the sentence before
+_LEANING = re.compile(r"(?:these|this|they|it|specifically|however)\b", re.I)  # on the sentence before
 _RIVALS = 4  # wordings tried for the same topics
+_MOST_PLANS = 40  # kept at each step
 _STEP = 2  # words; plans whose lengths differ by less compete
 
 
@@ -49,24 +31,10 @@ class _Plan(NamedTuple):
     topics: frozenset[str]
 
 
-@lru_cache(maxsize=16384)
-def _topics(sentence: str) -> frozenset[str]:
-    return frozenset(name for name, pattern in _TOPICS.items() if pattern.search(sentence))
-
-
-@lru_cache(maxsize=16384)
-def _place(sentence: str) -> float:
-    if claims(sentence).raised & IN_THE_LUNG:
-        return _ORDER["lungs"] - 0.5  # before "The lungs are otherwise clear"
-    return min(map(_ORDER.__getitem__, _topics(sentence)), default=len(_ORDER))
-
-
-def _calls_normal(sentence: str) -> bool:
-    return bool(_topics(sentence) and _NORMAL.search(sentence)) and not claims(sentence).raised
-
-
 def _likeness(one: str, other: str) -> float:
     ours, theirs = content_words(one), content_words(other)
+    if {"left", "right"} <= ours ^ theirs and {"left", "right"} & ours and {"left", "right"} & theirs:
+        return 0
     return 2 * len(ours & theirs) / max(1, len(ours) + len(theirs))
 
 
@@ -77,63 +45,88 @@ def _most_typical(counts: Counter[str], sentences: Sequence[str]) -> list[str]:
 
 
 def _findings(counts: Counter[str], flagged: Collection[str]) -> list[str]:
-    """A sentence for each flagged finding that some draft states."""
+    """A sentence for each flagged finding that some draft raises, with as few of the blemishes as can be."""
     kept: list[str] = []
+
+    def blemishes(sentence: str, finding: str) -> tuple[bool, ...]:
+        stated, raised, _ = claims(sentence)
+        repeats = not raised.isdisjoint(stated_findings(kept))
+        return finding not in stated, not raised.issubset(flagged), bool(_LEANING.match(sentence)), repeats
+
     for finding in flagged:
-        said = stated_findings(kept)
-        fitting = [s for s in counts if finding in claims(s).stated - said and claims(s).raised.issubset(flagged)]
-        kept += _most_typical(counts, [s for s in fitting if said.isdisjoint(claims(s).raised)] or fitting)[:1]
+        fitting = [s for s in counts if finding in claims(s).raised and claims(s).stated.issubset(flagged)]
+        if fitting and finding not in stated_findings(kept):
+            fewest = min(blemishes(sentence, finding) for sentence in fitting)
+            kept.append(_most_typical(counts, [s for s in fitting if blemishes(s, finding) == fewest])[0])
     return kept
 
 
 def _remarks(counts: Counter[str], drafts: Sequence[Draft], findings: Sequence[str]) -> list[str]:
     """What half of the drafts say in like words, beyond findings and normal statements: "Mild spondylosis"."""
-    remarks = [s for s in counts if not claims(s).raised and not _calls_normal(s)]
+    remarks = [
+        s for s in counts if not (claims(s).raised or calls_normal(s) or _LEANING.match(s) or EXCEPTING.search(s))
+    ]
     kept = list(findings)
     for remark in _most_typical(counts, remarks):
         alike = {other for other in remarks if _likeness(remark, other) >= 0.5}
-        new = not any(other in alike or _topics(remark) & _topics(other) for other in kept)
-        if new and 2 * sum(not alike.isdisjoint(draft) for draft in drafts) >= len(drafts):
+        shared = {topic for other in kept for topic in topics(other) & topics(remark)} - {"lungs"}
+        if not shared and alike.isdisjoint(kept) and 2 * sum(not alike.isdisjoint(d) for d in drafts) >= len(drafts):
             kept.append(remark)
     return kept[len(findings) :]
 
 
-def _statements(counts: Counter[str], abnormal: Sequence[str], wording: Wording) -> list[str]:
+def _abnormalities(counts: Counter[str], drafts: Sequence[Draft], flagged: Collection[str]) -> list[str]:
+    """The findings and remarks; and a second device or side, where most drafts have that very sentence beside them."""
+    kept = _findings(counts, flagged)
+    kept += _remarks(counts, drafts, kept)
+    for sentence in counts:
+        own = claims(sentence)
+        kin = {other for other in kept if own.raised & claims(other).raised or topics(sentence) & topics(other)}
+        agreed = 2 * sum(sentence in draft and not kin.isdisjoint(draft) for draft in drafts) > len(drafts)
+        if agreed and not calls_normal(sentence) and own.raised <= set(flagged) - set(STRUCTURES):
+            kept.append(sentence)
+    return consistent(kept)
+
+
+def _statements(counts: Counter[str], drafts: Sequence[Draft], abnormal: Sequence[str], wording: Wording) -> list[str]:
     """The few most usual ways of calling each part normal, for the parts of which nothing else is said."""
-    taken = {topic for sentence in abnormal for topic in _topics(sentence)}
-    excepted = not IN_THE_LUNG.isdisjoint(stated_findings(abnormal))
+    taken = {topic for sentence in abnormal for topic in topics(sentence)}
+    raised = {finding for sentence in abnormal for finding in claims(sentence).raised}
+    votes = Counter(finding for draft in drafts for finding in stated_findings(draft))
+    raised |= {finding for finding in votes if 2 * votes[finding] > len(drafts)}  # unflagged: neither said nor denied
     rivals = defaultdict(list)
-    for sentence in sorted(filter(_calls_normal, counts), key=lambda s: (-wording.extend(Text(), s).surplus, s)):
-        own = _topics(sentence)
-        if taken.isdisjoint(own) and len(EXCEPTING.findall(sentence)) <= (excepted and "lungs" in own):
-            rivals[own].append(sentence)
+    for sentence in sorted(filter(calls_normal, counts), key=lambda s: (-wording.extend(Text(), s).surplus, s)):
+        # "The lungs are otherwise clear" is for a report with something in the lungs, and for no other.
+        excepting = len(EXCEPTING.findall(sentence))
+        fits = excepting < 2 and taken & topics(sentence) == ({"lungs"} if excepting else set())
+        if fits and not _LEANING.match(sentence) and raised.isdisjoint(claims(sentence).denied):
+            rivals[topics(sentence)].append(sentence)
     return [sentence for own in rivals.values() for sentence in own[:_RIVALS]]
 
 
 def _search(abnormal: Sequence[str], statements: Sequence[str], wording: Wording) -> list[_Plan]:
     """Go through the sentences in order, keeping the best plan for each length and set of topics that lie ahead."""
     plans = [_Plan(Text(), (), frozenset())]
-    waiting = sorted([*abnormal, *statements], key=_place)
+    waiting = sorted([*abnormal, *statements], key=place)
     for done, sentence in enumerate(waiting, 1):
-        own, ahead = _topics(sentence), _ALWAYS.union(*map(_topics, waiting[done:]))
+        needed, ahead = sentence in abnormal, _ALWAYS.union(*map(topics, waiting[done:]))
+        own = frozenset() if needed else topics(sentence)
         longer = [
             _Plan(wording.extend(plan.text, sentence), (*plan.sentences, sentence), plan.topics | own)
             for plan in plans
-            if sentence in abnormal or (own.isdisjoint(plan.topics) and plan.text.length < wording.length)
+            if needed or (own.isdisjoint(plan.topics) and plan.text.length < wording.length)
         ]
-        ranked = sorted(longer if sentence in abnormal else plans + longer, key=lambda plan: plan.text.surplus)
-        plans = list({(plan.text.length // _STEP, plan.topics & ahead): plan for plan in ranked}.values())
+        ranked = sorted(longer if needed else plans + longer, key=lambda plan: plan.text.surplus)
+        best = {(plan.text.length // _STEP, plan.topics & ahead): plan for plan in ranked}.values()
+        plans = nlargest(_MOST_PLANS, best, key=lambda plan: (len(plan.topics & _ALWAYS), plan.text.surplus))
     return plans
 
 
 def compose_report(drafts: Sequence[Draft], flagged: Collection[str], wording: Wording) -> list[str]:
     """The report's sentences, each of which is one of the drafts'. Empty if none can be recognised as a normal one."""
-    counts = Counter(
-        s for draft in drafts for s in draft if not _LEANING.match(s) and claims(s).denied.isdisjoint(flagged)
-    )
-    if not any(map(_calls_normal, counts)):  # reports in another language, or impressions alone
+    counts = Counter(s for draft in drafts for s in draft if claims(s).denied.isdisjoint(flagged))
+    if not any(map(calls_normal, counts)):  # reports in another language, or impressions alone
         return []
-    abnormal = _findings(counts, flagged)
-    abnormal += _remarks(counts, drafts, abnormal)
-    plans = _search(abnormal, _statements(counts, abnormal, wording), wording)
+    abnormal = _abnormalities(counts, drafts, flagged)
+    plans = _search(abnormal, _statements(counts, drafts, abnormal, wording), wording)
     return list(max(plans, key=lambda plan: (len(plan.topics & _ALWAYS), wording.overlap(plan.text))).sentences)
