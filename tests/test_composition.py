@@ -37,6 +37,11 @@ def test_the_drafts_and_not_the_training_reports_decide_the_side():
     assert left not in report and LUNGS not in report
 
 
+def test_a_fracture_is_about_the_bones_and_points_to_no_other_image():
+    drafts = [["Fractures are better appreciated."]] * 2 + [["Severe L1 fracture.", "No acute bony abnormality."]]
+    assert compose_report(drafts, ["Fracture"], WORDING) == ["Severe L1 fracture."]
+
+
 def test_opposite_sides_are_not_one_vote():
     drafts = [[HEART, f"The trachea is deviated to the {side}."] for side in ("left", "right")] + [[HEART]] * 2
     assert compose_report(drafts, [], WORDING) == [HEART]

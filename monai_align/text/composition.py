@@ -19,7 +19,8 @@ from monai_align.text.topics import calls_normal, place, topics
 from monai_align.text.wording import Text, Wording
 
 _ALWAYS = frozenset({"heart", "mediastinum", "effusion"})  # described wherever a draft has words for them
-_LEANING = re.compile(r"(?:these|this|they|it|specifically|however)\b", re.I)  # on the sentence before
+# A sentence that leans on the one before it, or on another image.
+_LEANING = re.compile(r"(?:these|this|they|it|specifically|however|.*\bbetter (?:seen|appreciated|shown))\b", re.I)
 _RIVALS = 4  # wordings tried for the same topics
 _MOST_PLANS = 40  # kept at each step
 _STEP = 2  # words; plans whose lengths differ by less compete

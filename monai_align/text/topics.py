@@ -29,6 +29,7 @@ _TOPICS = {
     }.items()
 }
 _ORDER = {name: place for place, name in enumerate(_TOPICS)}
+_HOMES = {**dict.fromkeys(IN_THE_LUNG, "lungs"), "Fracture": "bones"}
 _DENIAL = re.compile(r"\b(?:no|not|without|(?:free|clear) of|negative for)\b", re.I)
 _NORMAL = re.compile(r"\b(?:normal|unremarkable|clear|intact|midline|sharp)", re.I)
 _NEW_CLAUSE = re.compile(
@@ -49,7 +50,7 @@ _PLAIN = re.compile(
 @lru_cache(maxsize=16384)
 def topics(sentence: str) -> frozenset[str]:
     named = {name for name, pattern in _TOPICS.items() if pattern.search(sentence)}
-    return frozenset(named | {"lungs"} if claims(sentence).raised & IN_THE_LUNG else named)
+    return frozenset(named | {_HOMES[finding] for finding in claims(sentence).raised if finding in _HOMES})
 
 
 @lru_cache(maxsize=16384)
