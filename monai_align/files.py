@@ -20,7 +20,7 @@ from monai_align.errors import InputError, describe
 
 PathLike = str | os.PathLike[str]
 T = TypeVar("T")
-_THREADS, _BLOCK = 4, 256
+_THREADS, _BLOCK = 16, 256
 _OUR_MARKS = {"html": b'name="generator" content="monai_align', "sr": b"monai_align"}
 
 
@@ -40,11 +40,27 @@ def file_size(path: str) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
+def read_bytes(path: PathLike, part: tuple[int, int] | None = None) -> bytes:
+    """A file, or the part with this start and length. It makes half of `open`'s system calls, at each of which the
+    threads of `map_files` would queue for the interpreter."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        if part is None:
+            return b"".join(iter(lambda: os.read(descriptor, 2**16), b""))
+        if part[0]:
+            os.lseek(descriptor, part[0], os.SEEK_SET)
+        return os.read(descriptor, part[1])
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
+    finally:
+        os.close(descriptor)
+
+
 def read_text(path: PathLike) -> str:
     """The text of a file, gzipped or not, in a Unicode encoding or Windows' Western one."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            data = file.read()
+        data = read_bytes(path)
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from monai_align.data.study import Study
-from monai_align.files import map_files
+from monai_align.files import map_files, read_bytes
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
@@ -15,6 +15,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _FEW_PATIENTS = 200
+_SAMPLE = 4096  # bytes
 
 
 def _patient(study: Study) -> str:
@@ -43,11 +44,8 @@ def assign_splits(studies: list[Study], seed: int, test: float = 0.2, val: float
 def _digest(path: str, middle_of: int | None = None) -> bytes | None:
     """A hash of the file; or, given its size, of a little from its middle."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            if middle_of is None:
-                return hashlib.file_digest(file, "blake2b").digest()
-            file.seek(middle_of // 2)
-            return hashlib.blake2b(file.read(4096), digest_size=16).digest()
+        part = None if middle_of is None else (max(0, middle_of - _SAMPLE) // 2, _SAMPLE)
+        return hashlib.blake2b(read_bytes(path, part), digest_size=16).digest()
     except OSError:
         return None  # named when the study is read
 
