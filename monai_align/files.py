@@ -11,28 +11,19 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from monai_align.errors import InputError, describe
 
 PathLike = str | os.PathLike[str]
-T = TypeVar("T")
-_THREADS, _BLOCK = 16, 256
+_THREADS, _BLOCK = 4, 256
 _OUR_MARKS = {"html": b'name="generator" content="monai_align', "sr": b"monai_align"}
 
 
-def map_files(function: Callable[[str], T], paths: Sequence[str]) -> list[T]:
-    """`function` of each path, with several under way at once, as a cold or distant disk is mostly waited for."""
-    blocks = (paths[start : start + _BLOCK] for start in range(0, len(paths), _BLOCK))
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return list(chain.from_iterable(pool.map(lambda block: list(map(function, block)), blocks)))
-
-
-def file_size(path: str) -> int | None:
-    """In bytes; None for what is not a file."""
+def _file_size(path: str) -> int | None:
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -40,27 +31,31 @@ def file_size(path: str) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def read_bytes(path: PathLike, part: tuple[int, int] | None = None) -> bytes:
-    """A file, or the part with this start and length. It makes half of `open`'s system calls, at each of which the
-    threads of `map_files` would queue for the interpreter."""
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        if part is None:
-            return b"".join(iter(lambda: os.read(descriptor, 2**16), b""))
-        if part[0]:
-            os.lseek(descriptor, part[0], os.SEEK_SET)
-        return os.read(descriptor, part[1])
-    except OSError as error:
-        error.filename = os.fspath(path)
-        raise
-    finally:
-        os.close(descriptor)
+def file_sizes(paths: Sequence[str]) -> dict[str, int | None]:
+    """In bytes; None for what is not a file. Several are asked for at once, as a cold disk is mostly waited for."""
+    blocks = (paths[start : start + _BLOCK] for start in range(0, len(paths), _BLOCK))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        sizes = pool.map(lambda block: list(map(_file_size, block)), blocks)
+        return dict(zip(paths, chain.from_iterable(sizes), strict=True))
+
+
+def read_ahead(paths: Sequence[str], part: Callable[[str], tuple[int, int]] = lambda _: (0, 0)) -> Iterator[str]:
+    """The paths, each once the system has been told to fetch it, or the part with this start and length.
+
+    Threads that read small files would spend longer queueing for the interpreter than they save.
+    """
+    for start in range(0, len(paths), _BLOCK):
+        for path in paths[start : start + _BLOCK] if hasattr(os, "posix_fadvise") else ():
+            with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), *part(path), os.POSIX_FADV_WILLNEED)
+        yield from paths[start : start + _BLOCK]
 
 
 def read_text(path: PathLike) -> str:
     """The text of a file, gzipped or not, in a Unicode encoding or Windows' Western one."""
     try:
-        data = read_bytes(path)
+        with open(path, "rb", buffering=0) as file:
+            data = file.read()
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -11,7 +11,7 @@ from monai_align.data.layouts import read_layout
 from monai_align.data.splits import assign_splits, find_leaks
 from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex
 from monai_align.errors import InputError
-from monai_align.files import PathLike, file_size, map_files
+from monai_align.files import PathLike, file_sizes
 from monai_align.text.labeler import PRESENT, UNCERTAIN, label_report, reads_poorly
 from monai_align.text.lexicon import FINDINGS
 from monai_align.text.sections import SECTIONS
@@ -145,8 +145,7 @@ def read_dataset(
     if unit == "image":
         index.studies = _per_image(index.studies)
     if purpose != "inference":
-        paths = [path for study in index.studies for path in study["image"]]
-        sizes = dict(zip(paths, map_files(file_size, paths), strict=True))
+        sizes = file_sizes([path for study in index.studies for path in study["image"]])
         verdicts = [_unfit(study, index, purpose, sizes) for study in index.studies]
         index.studies = [study for study, unfit in zip(index.studies, verdicts, strict=True) if not unfit]
         index.dropped += filter(None, verdicts)

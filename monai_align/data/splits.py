@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from monai_align.data.study import Study
-from monai_align.files import map_files, read_bytes
+from monai_align.files import read_ahead
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
@@ -41,11 +41,11 @@ def assign_splits(studies: list[Study], seed: int, test: float = 0.2, val: float
         study["split"] = "test" if draw < test else "val" if draw < test + val else "train"
 
 
-def _digest(path: str, middle_of: int | None = None) -> bytes | None:
-    """A hash of the file; or, given its size, of a little from its middle."""
+def _digest(path: str, start: int = 0, length: int = -1) -> bytes | None:
     try:
-        part = None if middle_of is None else (max(0, middle_of - _SAMPLE) // 2, _SAMPLE)
-        return hashlib.blake2b(read_bytes(path, part), digest_size=16).digest()
+        with open(path, "rb", buffering=0) as file:
+            file.seek(start)
+            return hashlib.blake2b(file.read(length), digest_size=16).digest()
     except OSError:
         return None  # named when the study is read
 
@@ -60,12 +60,17 @@ def _in_both(images: Sequence[tuple[str, Study]], keys: Iterable[Hashable]) -> l
 
 def find_leaks(studies: list[Study], sizes: Mapping[str, int | None]) -> list[str]:
     """Warnings about patients and identical image files that training shares with another split."""
+
+    def middle(path: str) -> tuple[int, int]:
+        return (sizes[path] or 0) // 2, _SAMPLE
+
     trained = {study["patient_id"] for study in studies if study["split"] == "train" and "patient_id" in study}
     images = [(path, study) for study in studies for path in study["image"]]
     # Each step is dearer than the last, and left with fewer files.
     images = _in_both(images, (sizes[path] for path, _ in images))
-    images = _in_both(images, map_files(lambda path: _digest(path, sizes[path]), [path for path, _ in images]))
-    images = _in_both(images, map_files(_digest, [path for path, _ in images]))
+    fetched = read_ahead([path for path, _ in images], middle)
+    images = _in_both(images, (_digest(path, *middle(path)) for path in fetched))
+    images = _in_both(images, (_digest(path) for path, _ in images))
     warnings = []
     for split in SPLITS[1:]:
         if shared := trained & {study.get("patient_id") for study in studies if study["split"] == split}:

@@ -11,7 +11,7 @@ from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_f
 from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
 from monai_align.data.tables import read_columns
 from monai_align.errors import InputError
-from monai_align.files import map_files, read_text
+from monai_align.files import read_ahead, read_text
 from monai_align.text.sections import choose_section, parse_sections
 
 
@@ -60,7 +60,7 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
         text = choose_section(parse_sections(whole), options.section)
         return {"report": text} if text else {}
 
-    for study, found in zip(index.studies, map_files(read, files), strict=True):
+    for study, found in zip(index.studies, map(read, read_ahead(files)), strict=True):
         study.update(found)
 
 
