@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from monai_align.text.claims import Draft, claims, content_words, stated_findings
-from monai_align.text.wording import ORDERS, count_grams, log_bleu
+from monai_align.text.wording import ORDERS, count_grams, count_holders, log_bleu
 
 
 def _expected_overlaps(drafts: Sequence[Draft]) -> list[float]:
     """Each draft's BLEU-4 with the other drafts as references, from their n-gram counts taken together."""
     grams = [count_grams(" ".join(draft)) for draft in drafts]
-    holders = Counter((gram, k) for counts in grams for gram, count in counts.items() for k in range(count))
+    holders = count_holders(grams)
     lengths = [sum(count for gram, count in counts.items() if len(gram) == 1) for counts in grams]
     others, overlaps = max(1, len(drafts) - 1), []
     for counts, length in zip(grams, lengths, strict=True):

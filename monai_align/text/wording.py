@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from operator import mul
 from statistics import fmean
@@ -34,9 +34,14 @@ def count_grams(text: str) -> Counter[tuple[str, ...]]:
     return Counter(gram for n in range(1, ORDERS + 1) for gram in zip(*(words[i:] for i in range(n)), strict=False))
 
 
+def count_holders(texts: Iterable[Counter[tuple[str, ...]]]) -> Counter[tuple[tuple[str, ...], int]]:
+    """Under (run, k), how many of the texts, given by their `count_grams`, hold that run more than k times."""
+    return Counter((gram, k) for counts in texts for gram, count in counts.items() for k in range(count))
+
+
 def _summarize(reports: Sequence[str]) -> dict[str, Any]:
     targets = list(map(clean_target, reports))
-    holders = Counter((gram, k) for text in targets for gram, count in count_grams(text).items() for k in range(count))
+    holders = count_holders(map(count_grams, targets))
     shares: dict[str, list[float]] = {}
     for (gram, _), count in sorted(holders.items()):
         if count >= max(_FEWEST_REPORTS, _LEAST_SHARE * len(targets)):

@@ -49,19 +49,14 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
         index.holds_reports = False
         index.warnings.append("no reports were found (the JPG release has none); name their folder as reports_dir")
         return
-
-    def read(file: str) -> dict[str, str]:
+    for study, file in zip(index.studies, read_ahead(files), strict=True):
         try:
-            whole = read_text(file)
+            if not (whole := read_text(file)).strip():
+                study["unreported"] = f"{file}: is empty"
+            elif text := choose_section(parse_sections(whole), options.section):
+                study["report"] = text
         except InputError as error:
-            return {"unreported": str(error)}
-        if not whole.strip():
-            return {"unreported": f"{file}: is empty"}
-        text = choose_section(parse_sections(whole), options.section)
-        return {"report": text} if text else {}
-
-    for study, found in zip(index.studies, map(read, read_ahead(files)), strict=True):
-        study.update(found)
+            study["unreported"] = str(error)
 
 
 def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
