@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from monai_align import distributed
 from monai_align.files import PathLike
+from monai_align.handlers.grains import COLLAPSED, grain_cosines
 from monai_align.writers import NOTICE, Prediction
 
 _SHOWN = {
@@ -23,6 +24,7 @@ _SHOWN = {
     "rouge_l": "ROUGE-L",
     "tag_auroc": "tag AUROC",
 }
+_GRAIN_STEPS = 50
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +61,8 @@ class Progress:
 class TrainingLog:
     """Logs each epoch's loss and validation scores, and writes them and a few sample reports to TensorBoard.
 
+    In the report stage it also writes the cosine between the rows of each grain, and warns of a collapse.
+
     Args:
         validator: attach this after the handler that runs it.
         log_dir: TensorBoard's folder, made when the stage starts.
@@ -69,6 +73,8 @@ class TrainingLog:
         self.validator, self.log_dir, self.samples = validator, Path(log_dir), samples
         self._losses: list[float] = []
         self._reports: list[Prediction] = []
+        self._cosines: list[float] = []
+        self._warned = False
 
     def attach(self, engine: Engine) -> None:
         if distributed.rank() == 0:
@@ -90,6 +96,21 @@ class TrainingLog:
     def _step_completed(self, engine: Any) -> None:
         self._losses.append(engine.state.output["loss"].item())
         self._writer.add_scalar(f"{engine.stage}/loss", self._losses[-1], engine.state.iteration)
+        epoch_ends = engine.state.iteration % engine.state.epoch_length == 0
+        if engine.stage == "report" and (epoch_ends or engine.state.iteration % _GRAIN_STEPS == 0):
+            self._watch_grains(engine)
+
+    def _watch_grains(self, engine: Any) -> None:
+        self._cosines = grain_cosines(engine.model, engine.state.batch["image"].to(engine.state.device))
+        for grain, cosine in enumerate(self._cosines, 1):
+            self._writer.add_scalar(f"report/grain_{grain}_cosine", cosine, engine.state.iteration)
+            if cosine > COLLAPSED and not self._warned:
+                logger.warning(
+                    "The rows of AHA's grain %d have collapsed into one (cosine %.3f at step %d), so the decoder "
+                    "can't tell the tags apart; a new run with a lower --aha_learning_rate avoids that",
+                    *(grain, cosine, engine.state.iteration),
+                )
+                self._warned = True
 
     def _epoch_completed(self, engine: Any) -> None:
         validated = self.validator.state.epoch == engine.state.epoch
@@ -107,6 +128,7 @@ class TrainingLog:
             *(f"{_SHOWN[k]} {scores[k]:.3f}" for k in _SHOWN if k in scores),
         ]
         parts += [f"{scores['distinct_reports']} distinct"] if "distinct_reports" in scores else []
+        parts += [f"grain cosine {max(self._cosines):.2f}"] if self._cosines else []
         seconds, state = time.monotonic() - self._since, engine.state
         logger.info(
             "%s epoch %d/%d (%.0f s): %s", engine.stage, state.epoch, state.max_epochs, seconds, ", ".join(parts)

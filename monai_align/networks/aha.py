@@ -7,9 +7,15 @@ from torch import Tensor, nn
 
 from monai_align.networks.attention import HeadedAttention, fully_connected
 
+_BRANCH_SCALE = 0.1
+
 
 class _AttendBlock(nn.Module):
-    """FCN(MHA(X, Y)), each followed by dropout, a skip from its query, and LayerNorm."""
+    """FCN(MHA(X, Y)), each followed by dropout, a skip from its query, and LayerNorm.
+
+    Untrained attention adds nearly the same vector to every row, and only the skips keep the rows apart. So the last
+    layer of each branch starts small.
+    """
 
     def __init__(self, hidden_size: int, num_heads: int, dropout: float) -> None:
         super().__init__()
@@ -18,6 +24,9 @@ class _AttendBlock(nn.Module):
         self.fcn = fully_connected(hidden_size)
         self.fcn_norm = nn.LayerNorm(hidden_size)
         self.dropout = nn.Dropout(dropout)
+        with torch.no_grad():
+            for parameter in (*self.attention.output.parameters(), *self.fcn[-1].parameters()):
+                parameter *= _BRANCH_SCALE
 
     def forward(self, x: Tensor, y: Tensor, mask: Tensor | None = None) -> Tensor:
         x = self.attention_norm(x + self.dropout(self.attention(x, y, mask)))

@@ -76,21 +76,25 @@ class RegionBackbone(nn.Module):
     def freeze(self, stages: int) -> None:
         """Fix the weights and BatchNorm statistics of the stem and the first `stages` stages, and free the rest."""
         self.frozen_stages = min(stages, self.stage)
-        modules = [(name, module) for name, module in self.body.named_modules() if not list(module.children())]
-        count = len(modules) if self.is_frozen else 0
-        if stages and not self.is_frozen:
-            # Feature extractors flatten "stages.1" to "stages_1", or keep the whole network under "model".
-            last = self.body.feature_info.info[stages - LAST_STAGE - 1]["module"].replace(".", "[._]")
-            count = max(i + 1 for i, (name, _) in enumerate(modules) if re.match(rf"(model\.)?{last}(\.|$)", name))
-        self._frozen = [module for _, module in modules[:count]]
-        self.body.requires_grad_(not self.is_frozen)
+        self._frozen = [self.body] if self.is_frozen else self._modules_through(stages)
+        self.body.requires_grad_(True)
         for module in self._frozen:
             module.requires_grad_(False)
         self.train(self.training)
 
+    def _modules_through(self, stage: int) -> list[nn.Module]:
+        """Every module that lies wholly within the stem and the stages up to this one."""
+        if not stage:
+            return []
+        # Feature extractors flatten "stages.1" to "stages_1", or keep the whole network under "model".
+        pattern = self.body.feature_info.info[stage - LAST_STAGE - 1]["module"].replace(".", "[._]")
+        names, modules = zip(*self.body.named_modules(), strict=True)
+        end = max(i + 1 for i, name in enumerate(names) if re.match(rf"(model\.)?{pattern}(\.|$)", name))
+        later = set(modules[end:])
+        return [module for module in modules[:end] if later.isdisjoint(module.modules())]
+
     def train(self, mode: bool = True) -> Self:
-        super().train(mode and not self.is_frozen)
-        self.training = mode
+        super().train(mode)
         for module in self._frozen:
             module.eval()
         return self
