@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -16,6 +16,13 @@ from monai_align.networks.model_folder import ModelSpec
 
 FORMAT_VERSION = 1
 STAGES = ("tag", "report")
+
+
+class RunRecord(NamedTuple):
+    """The content of `run.json`."""
+
+    model: ModelSpec
+    settings: dict[str, Any]
 
 
 class RunFolder:
@@ -50,18 +57,25 @@ class RunFolder:
         if not self.has_checkpoint() and self.model_dir.exists() and any(self.model_dir.iterdir()):
             raise InputError(f"{self.path}: holds a model and no checkpoint to resume; choose a new --output_dir")
 
-    def agree(self, spec: ModelSpec) -> ModelSpec:
-        """`spec` for a new run. For a resumed one the recorded description, if the two agree."""
-        self._refuse_foreign()
-        if not self.has_checkpoint():
-            return spec
+    def resumed(self) -> RunRecord | None:
+        """How the run that is resumed began. None for a new run."""
+        if not (self.resume and self.has_checkpoint()):
+            return None
         record = read_json(self._record)
         try:
             if record["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{self._record}: written by a newer monai_align; upgrade to resume it")
-            began, settings = ModelSpec(**record["model"]), dict(record["settings"])
+            # A run of version 0.1.0 has no rate for AHA.
+            return RunRecord(ModelSpec(**record["model"]), {"aha_learning_rate": None, **record["settings"]})
         except (KeyError, TypeError) as error:
             raise InputError(f"{self._record}: damaged, so the run can't be resumed") from error
+
+    def agree(self, spec: ModelSpec) -> ModelSpec:
+        """`spec` for a new run. For a resumed one the recorded description, if the two agree."""
+        self._refuse_foreign()
+        if not (record := self.resumed()):
+            return spec
+        began, settings = record
         if began.trained_on["hash"] != spec.trained_on["hash"] or bool(began.words) != bool(spec.words):
             raise InputError(f"{self.path}: holds another run, on other studies or stages; choose a new --output_dir")
         then = {**began.architecture, **began.preprocessing, "section": began.section, **settings}

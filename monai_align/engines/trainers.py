@@ -22,6 +22,17 @@ from monai_align.pipeline import Batch, choose_device
 logger = logging.getLogger(__name__)
 
 
+def parameter_groups(network: AlignTransformer, aha_learning_rate: float | None) -> list[dict[str, Any]]:
+    """An optimizer's groups, in which AHA has a rate of its own: at the decoder's, its rows collapse into one.
+
+    None gives one group, as a run begun with version 0.1.0 has.
+    """
+    if network.aha is None or aha_learning_rate is None:
+        return [{"params": list(network.parameters())}]
+    others = [parameter for name, parameter in network.named_parameters() if not name.startswith("aha.")]
+    return [{"params": others}, {"params": list(network.aha.parameters()), "lr": aha_learning_rate}]
+
+
 class _StageTrainer(SupervisedTrainer):
     """What the stages share. Its constructor does no work: the caches fill when `run` is called.
 

@@ -1,13 +1,12 @@
 """Making `python -m monai.bundle run` as strict as a command line should be.
 
 MONAI takes any override without a word, and fire, which it runs on, reads each value as Python: `false` arrives as a
-true string, `2024_01` as a number and `a#1` as `a`. A config is told neither its own path nor its overrides, so they
-are taken from the workflow that is evaluating it.
+true string, `2024_01` as a number and `a#1` as `a`.
 """
 
 from __future__ import annotations
 
-import inspect
+import itertools
 import json
 import logging
 import math
@@ -15,62 +14,42 @@ import os
 import pydoc
 import re
 import sys
-from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from monai.bundle import ConfigWorkflow
-
 from monai_align import distributed
+from monai_align.apps.bundle.workflow import running_workflow
 from monai_align.engines.planning import DEFERRED_TARGET
 from monai_align.errors import InputError, describe, user_error
 from monai_align.files import read_json
 from monai_align.locations import packaged_bundle
 
-_PATHS = "bundle_root model_dir dataset_dir output_dir init_from backbone_weights cache_dir images_dir reports_dir"
-_FLAGS = "resume download amp compile pretrained augment clean_targets report_tags meteor html half_precision"
-#: The least value of each option that is a whole number, and of each that is any number.
-_WHOLE = dict.fromkeys(["max_epochs", "tag_epochs", "patience", "num_workers", "seed", "split_seed"], 0)
-_WHOLE |= dict.fromkeys(["frozen_stages", "report_frozen_stages"], 0)
-_WHOLE |= dict.fromkeys(["batch_size", "val_interval", "min_word_count"], 1)
-_REAL = dict.fromkeys(
-    [
-        "learning_rate",
-        "tag_learning_rate",
-        "lr_decay",
-        "tag_lr_decay",
-        "checkpoint_minutes",
-        "view_dropout",
-        "state_dropout",
-        "false_alarms",
-    ],
-    0,
-)
+_PATHS = ["bundle_root", "init_from", "backbone_weights"]
+_PATHS += ["model_dir", "dataset_dir", "output_dir", "cache_dir", "images_dir", "reports_dir"]
+_FLAGS = ["resume", "download", "amp", "compile", "meteor", "html"]
+_FLAGS += ["pretrained", "augment", "clean_targets", "report_tags", "half_precision"]
+_COUNTS = ["max_epochs", "tag_epochs", "patience", "num_workers", "seed", "split_seed"]
+_COUNTS += ["frozen_stages", "report_frozen_stages"]
+_POSITIVE_COUNTS = ["batch_size", "val_interval", "min_word_count", "architecture#hidden_size"]
+_NUMBERS = ["learning_rate", "tag_learning_rate", "aha_learning_rate", "lr_decay", "tag_lr_decay"]
+_NUMBERS += ["checkpoint_minutes", "view_dropout", "state_dropout", "false_alarms"]
 _WORDS = {"true": True, "false": False, "null": None}
 _TRACKING = ("tracking_uri", "experiment_name", "run_name", "save_execute_config")  # added by MONAI's --tracking
 
 
-def _callers() -> Iterator[dict[str, Any]]:
-    """The local variables of each call under way in MONAI's bundle package, innermost first."""
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        if frame.f_globals.get("__name__", "").startswith("monai.bundle"):
-            yield frame.f_locals
+def default_output(name: str, resume: bool) -> str:
+    """`runs/NAME`, then `runs/NAME-2` and so on; to resume, the last of those."""
 
+    def folder(number: int) -> str:
+        return os.path.join("runs", name if number == 1 else f"{name}-{number}")
 
-def _workflow() -> ConfigWorkflow | None:
-    return next((names["self"] for names in _callers() if isinstance(names.get("self"), ConfigWorkflow)), None)
+    def choose() -> str:
+        free = next(number for number in itertools.count(1) if not os.path.exists(folder(number)))
+        return folder(free - 1 if resume and free > 1 else free)
 
-
-def find_root() -> str:
-    """The bundle whose config is being evaluated, or failing that the installed one."""
-    if workflow := _workflow():
-        return str(workflow.config_root_path.absolute().parent)
-    if config := next((names["config_file_"] for names in _callers() if "config_file_" in names), None):
-        return str(Path(config if isinstance(config, str | Path) else config[0]).absolute().parent.parent)
-    return str(packaged_bundle())
+    return distributed.on_first_rank(choose)
 
 
 def _from_command_line() -> bool:
@@ -91,7 +70,7 @@ def _paths_as_typed(config: dict[str, Any]) -> dict[str, str]:
     for flag, following in zip(sys.argv, [*sys.argv[1:], None], strict=True):
         name, equals, value = flag.removeprefix("--").partition("=")
         text, name = value if equals else following, name.replace("-", "_")
-        if flag.startswith("--") and name in _PATHS.split() and name in config and text is not None:
+        if flag.startswith("--") and name in _PATHS and name in config and text is not None:
             if text[:1] in ("$", "@") and os.path.exists(text):
                 typed[name] = os.path.join(os.curdir, text)
             elif text[:2] != "--" and text[:1] not in ("'", '"') and (name, text) != ("cache_dir", "null"):
@@ -130,13 +109,15 @@ def _is_literal(value: Any) -> bool:
 
 
 def _check(name: str, value: Any) -> None:
-    if name in _PATHS.split() and not (value is None or (isinstance(value, str | Path) and str(value))):
+    if name in _PATHS and not (value is None or (isinstance(value, str | Path) and str(value))):
         raise InputError(f"--{name} must be a path, got {value!r}")
-    if name in _FLAGS.split() and value not in (True, False):
+    if name in _FLAGS and value not in (True, False):
         raise InputError(f"--{name} must be true or false, got {value!r}")
-    for kinds, noun, least in [((int,), "a whole number", _WHOLE), ((int, float), "a number", _REAL)]:
-        if name in least and not (type(value) in kinds and least[name] <= value < math.inf):
-            raise InputError(f"--{name} must be {noun}, {least[name]} or more, got {value!r}")
+    least = 1 if name in _POSITIVE_COUNTS else 0
+    if name in _COUNTS + _POSITIVE_COUNTS and not (type(value) is int and value >= least):
+        raise InputError(f"--{name} must be a whole number, {least} or more, got {value!r}")
+    if name in _NUMBERS and not (type(value) in (int, float) and 0 <= value < math.inf):
+        raise InputError(f"--{name} must be a number, 0 or more, got {value!r}")
 
 
 def check_options(config_name: str) -> None:
@@ -147,7 +128,7 @@ def check_options(config_name: str) -> None:
     """
     if _from_command_line():
         sys.excepthook = _report_briefly
-    if not (workflow := _workflow()):
+    if not (workflow := running_workflow()):
         return
     config: Any = workflow.parser.config
     config.update({name: _with_json_words(value) for name, value in config.items() if name != "_meta_"})
@@ -163,8 +144,11 @@ def check_options(config_name: str) -> None:
             raise InputError(
                 f"--{name} is not an option of {config_name}" + (f"; did you mean --{close[0]}?" if close else "")
             )
-    config.update({name: _protected(config[name]) for name in _PATHS.split() if name in config})
+    config.update({name: _protected(config[name]) for name in _PATHS if name in config})
     if "architecture" in config:
+        width = config["architecture"].get("hidden_size", 1) if isinstance(config["architecture"], dict) else 1
+        if _is_literal(width):  # the learning rates are computed from it
+            _check("architecture#hidden_size", width)
         config["architecture"] = _deferred(config["architecture"])
         for stage in ("train", "validate"):
             config[stage]["dataset"]["data"] = _protected(config[stage]["dataset"]["data"])

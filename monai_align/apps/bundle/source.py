@@ -14,7 +14,9 @@ from monai_align.data.dataset import studies_of
 from monai_align.data.openi_archives import OPENI_URL, download_openi
 from monai_align.data.phantoms import TABLE
 from monai_align.data.study import Study, StudyIndex
+from monai_align.data.summary import format_summary, summarize
 from monai_align.errors import InputError
+from monai_align.files import write_json
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +69,13 @@ class StudySource:
     def index(self) -> StudyIndex:
         path = self.path
         return distributed.on_first_rank(lambda: read_dataset(path, **self.options))
+
+    def show(self, file: Path) -> None:
+        """Print what the data set holds, and write all of that to a file."""
+        if distributed.rank() == 0:
+            summary = summarize(self.index)
+            write_json(file, summary)
+            print(format_summary(summary, most=10), flush=True)
 
     def studies(self, split: str) -> list[Study]:
         """The studies of "train", "val", "test" or "all". There is at least one."""

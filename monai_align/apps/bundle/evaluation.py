@@ -1,0 +1,76 @@
+"""The steps before and after the engine of the evaluate and inference configs."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+
+from monai_align import distributed
+from monai_align.apps.bundle.source import StudySource
+from monai_align.data.score_files import read_predictions
+from monai_align.data.study import Study, study_mark
+from monai_align.errors import InputError
+from monai_align.files import write_json
+from monai_align.metrics import score_predictions
+from monai_align.metrics.protocol import Protocol
+from monai_align.networks.model_folder import ModelSpec
+from monai_align.writers.jsonl import PredictionFile
+from monai_align.writers.score_page import write_score_page
+from monai_align.writers.score_text import format_scores
+
+logger = logging.getLogger(__name__)
+
+
+def pending_studies(file: PredictionFile, source: StudySource, split: str) -> list[Study]:
+    """Show the data set, and return those studies of the split that the file lacks."""
+    studies = source.studies(split)
+    if source.options["purpose"] == "evaluation" and not source.index.holds_reports:
+        raise InputError(f"{source.path}: holds no reports to score against; the inference config needs none")
+    pending = distributed.on_first_rank(lambda: file.pending(studies))
+    source.show(file.path.with_name("predictions_dataset.json"))
+    return pending
+
+
+def _training_reports(source: StudySource, split: str) -> list[str]:
+    return [] if split in ("train", "all") else [study["report"] for study in source.index.split("train")]
+
+
+def check_protocol(protocol: str, source: StudySource, split: str) -> None:
+    """Refuse now what scoring would refuse after all the predictions are made."""
+    Protocol(protocol, _training_reports(source, split)[:1])
+
+
+def _seen_in_training(spec: ModelSpec, studies: Sequence[Study]) -> list[str]:
+    marks = set(spec.trained_on.get("marks", "").split())
+    seen = sum(study_mark(study) in marks for study in studies)
+    if not seen:
+        return []
+    return [f"the model was trained on {seen} of these {len(studies)} studies, which inflates its scores"]
+
+
+def finish_evaluation(
+    file: PredictionFile,
+    spec: ModelSpec,
+    source: StudySource,
+    split: str,
+    protocol: str,
+    meteor: bool = True,
+    html: bool = True,
+) -> None:
+    """Score the file, as `monai-align score` would, and write the result and its page beside it."""
+
+    def score() -> None:
+        predictions, folder = read_predictions(file.path), file.path.parent
+        reports = _training_reports(source, split)
+        result = score_predictions(
+            predictions, training_reports=reports, protocol=protocol, section=source.index.section, meteor=meteor
+        )
+        result["warnings"] += _seen_in_training(spec, source.studies(split))
+        write_json(folder / "scores.json", result)
+        if html:
+            write_score_page(folder / "scores.html", result, predictions)
+        logger.info("The scores%s are in %s", " and their page" if html else "", folder)
+        print(f"\n{format_scores(result)}", flush=True)
+        file.conclude()
+
+    distributed.on_first_rank(score)

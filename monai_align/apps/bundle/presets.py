@@ -1,0 +1,58 @@
+"""Which defaults a training run has. An option that the user gives replaces its line of the config, and so wins."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from monai_align.engines.run_folder import RunFolder
+from monai_align.files import read_json
+from monai_align.locations import packaged_bundle
+from monai_align.networks.model_folder import ModelSpec, read_spec
+
+_TAG_MODEL_OPTIONS = ("backbone", "backbone_stage", "backbone_args", "tag_pooling")
+
+
+def _read_preset(bundle_root: str, name: str) -> dict[str, Any]:
+    file = Path("configs", "presets", f"{name}.json")
+    return read_json(bundle_root / file if (bundle_root / file).exists() else packaged_bundle() / file)
+
+
+def _model_options(spec: ModelSpec) -> dict[str, Any]:
+    report_tags = spec.trained_on.get("report_tags", False)
+    return {**spec.architecture, **spec.preprocessing, **spec.decoding, "report_tags": report_tags}
+
+
+def stored_options(start_from: str | None, resume_from: str | None) -> dict[str, Any]:
+    """The options of the run that is resumed, if it has begun; else of the model that a run starts from."""
+    if resume_from and (record := RunFolder(resume_from, resume=True).resumed()):
+        return _model_options(record.model) | record.settings
+    if not start_from:
+        return {}
+    spec = read_spec(start_from)
+    if spec.words:
+        return _model_options(spec)
+    return {name: value for name, value in spec.architecture.items() if name in _TAG_MODEL_OPTIONS}
+
+
+def preset(
+    bundle_root: str,
+    overlay: dict[str, Any],
+    *,
+    start_from: str | None = None,
+    resume_from: str | None = None,
+    phantoms: bool = False,
+    corrections: bool = False,
+) -> dict[str, Any]:
+    """The values that take the place of `train.json`'s own defaults. Of two, the later in this list wins.
+
+    1. The files of `configs/presets` that fit the run.
+    2. `overlay`, the "defaults" of an overlay config.
+    3. `stored_options`.
+    """
+    fine_tuning = start_from and read_spec(start_from).words
+    values: dict[str, Any] = {}
+    for name, fits in {"fine_tuning": fine_tuning, "phantoms": phantoms, "corrections": corrections}.items():
+        if fits:
+            values |= _read_preset(bundle_root, name)
+    return values | overlay | stored_options(start_from, resume_from)

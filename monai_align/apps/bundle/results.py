@@ -1,0 +1,118 @@
+"""The last lines of training: the validation scores, what to run next, and a plain word if the model is blind."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ignite.engine import Events
+
+from monai_align import distributed
+from monai_align.apps.bundle.source import StudySource
+from monai_align.data.study import Study
+from monai_align.engines import ReportEvaluator
+from monai_align.engines.calibration import FEWEST_STUDIES
+from monai_align.engines.run_folder import RunFolder
+from monai_align.files import write_json
+from monai_align.metrics import score_predictions
+from monai_align.metrics.intervals import point
+from monai_align.metrics.tags import tag_scorer, tag_table
+from monai_align.networks.model_folder import ModelSpec
+from monai_align.writers import NOTICE, Prediction
+from monai_align.writers.score_text import format_scores
+
+_WEAK_AUROC = 0.7
+_DATA_DEFAULTS = {"unit": "study", "split_seed": 0, "columns": None, "images_dir": None, "reports_dir": None}
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _next_commands(model: Path, spec: ModelSpec, source: StudySource, bundle_root: str) -> list[str]:
+    def run(verb: str, configs: str, *options: str | Path) -> str:
+        files = [_short(Path(bundle_root) / "configs" / config) for config in configs.split()]
+        file = files[0] if len(files) == 1 else json.dumps(files, separators=(",", ":"))
+        return shlex.join(["python", "-m", "monai.bundle", "run", verb, "--config_file", file, *map(str, options)])
+
+    if not spec.words:
+        return [run("training", "train.json", "--init_from", model, "--dataset_dir", "DATA_WITH_REPORTS")]
+    options = ["--dataset_dir", source.path, *([] if source.index.split("test") else ["--split", "val"])]
+    for name, default in _DATA_DEFAULTS.items():
+        if source.options.get(name, default) != default:
+            options += [f"--{name}", str(source.options[name])]
+    on_phantoms = source.dataset_dir is None
+    image = _short(Path(source.index.split("test")[0]["image"][0])) if on_phantoms else "IMAGE"
+    commands = [shlex.join(["monai-align", "report", image, "--model", str(model)])]
+    if source.index.holds_reports:
+        commands.append(run("evaluating", "evaluate.json", "--model_dir", model, *options))
+    if on_phantoms:
+        commands.append(run("training", "train.json small.json", "--dataset_dir", "iu-xray", "--download", "true"))
+    return commands
+
+
+def _remedies(scores: dict[str, Any], spec: ModelSpec) -> list[str]:
+    """What to try when the reports don't beat the blind baselines, the likeliest cure first."""
+    remedies = []
+    if scores["studies"] < FEWEST_STUDIES or scores["micro_recall"] is None:
+        remedies.append(f"validate on {FEWEST_STUDIES} studies or more, with findings among them: fewer show little")
+    if not spec.architecture.get("tag_states"):
+        remedies.append("tell the decoder which tags are present: --architecture#tag_states true, which needs AHA")
+    elif not spec.decoding.get("samples"):
+        remedies.append("let the tags choose among several drafts: --decoding#samples 16")
+    if not spec.tag_findings:
+        remedies.append("learn tags that stand for findings, as none of these does: --report_tags true")
+    if (auroc := scores["tag_auroc"]) is not None and auroc < _WEAK_AUROC:
+        remedies.append(
+            f"strengthen the tags (AUROC {auroc:.2f}): a pretrained backbone, "
+            "fewer --frozen_stages, more --tag_epochs, or more studies"
+        )
+    return [*remedies, "train for more --max_epochs, or start from a model that sees, with --init_from"]
+
+
+def _show_reports(predictions: list[Prediction], scores: dict[str, Any]) -> None:
+    print(f"\nScores on the validation studies, which also chose the checkpoint:\n\n{format_scores(scores)}")
+    print(f"\nThe first validation reports. {NOTICE}")
+    for prediction in predictions[:3]:
+        print(f"  {prediction.get('report', '')}")
+
+
+def show_results(
+    run_folder: RunFolder,
+    spec: ModelSpec,
+    evaluator: ReportEvaluator,
+    source: StudySource,
+    studies: Sequence[Study],
+    *,
+    bundle_root: str,
+    meteor: bool = True,
+) -> None:
+    """Score the stored model on the validation studies. `studies` are the training ones, for the blind baselines."""
+    predictions: list[Prediction] = []
+    with evaluator.add_event_handler(Events.ITERATION_COMPLETED, lambda: predictions.extend(evaluator.state.output)):
+        evaluator.run()
+    if distributed.rank():
+        return
+    scores = None
+    if predictions and not spec.words:
+        auroc = point(tag_scorer(tag_table(predictions)), len(predictions))["tag_auroc"]
+        print(f"\nValidation tag AUROC: {'n/a' if auroc is None else f'{auroc:.3f}'}")
+    elif any(prediction.get("reference") for prediction in predictions):
+        reports = [study["report"] for study in studies if "report" in study]
+        scores = score_predictions(predictions, training_reports=reports, section=spec.section, meteor=meteor)
+        write_json(run_folder.path / "validation_scores.json", scores)
+        _show_reports(predictions, scores)
+    print(f"\nThe model is in {run_folder.model_dir}", flush=True)
+    if source.supplied(studies):
+        print("Next, try:", *_next_commands(run_folder.model_dir, spec, source, bundle_root), sep="\n  ", flush=True)
+    if scores and not scores["beats_blind_baselines"]:
+        print(
+            "\nWarning: this model may be blind. Its validation reports do not beat the blind baselines, "
+            "which never look at the image. Don't rely on them. What to try:",
+            *_remedies(scores, spec),
+            sep="\n  - ",
+            flush=True,
+        )

@@ -1,0 +1,85 @@
+"""The steps before and after the engines of the train config."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from monai_align import distributed
+from monai_align.apps.bundle.results import show_results
+from monai_align.apps.bundle.source import StudySource
+from monai_align.data.study import Study
+from monai_align.engines import ReportEvaluator
+from monai_align.engines.calibration import FEWEST_STUDIES, Calibration
+from monai_align.engines.dataset import TrainingDataset
+from monai_align.engines.run_folder import RunFolder
+from monai_align.errors import InputError
+from monai_align.networks import AlignTransformer
+from monai_align.networks.model_folder import ModelSpec, find_model, halved, save_model
+
+logger = logging.getLogger(__name__)
+
+
+def begin_training(
+    run_folder: RunFolder, spec: ModelSpec, source: StudySource, studies: Sequence[Study], validation: Sequence[Study]
+) -> None:
+    """Claim the run's folder, and show what will be trained on."""
+    run_folder.open(spec)
+    if source.supplied(studies):
+        source.show(run_folder.path / "dataset.json")
+    logger.info("Writing to %s; the model has %d words and %d tags", run_folder.path, len(spec.words), len(spec.tags))
+    if not validation:
+        logger.warning("There are no validation studies: each stage keeps its last epoch, and tags are not calibrated")
+    elif len(validation) < FEWEST_STUDIES:
+        logger.warning(
+            "%d validation studies are too few to calibrate tags on; %d would do", len(validation), FEWEST_STUDIES
+        )
+
+
+def advise(network: AlignTransformer, frozen_stages: int, phantoms: bool) -> None:
+    """Tell a user who is about to wait for days."""
+    if not phantoms and network.backbone.mean.device == torch.device("cpu") and frozen_stages < network.backbone.stage:
+        logger.info("The backbone trains on the CPU, which is slow; --frozen_stages 4 caches its features instead")
+
+
+def store_model(
+    run_folder: RunFolder,
+    calibration: Calibration,
+    dataset: TrainingDataset,
+    *,
+    half_precision: bool = False,
+    publish_to: str | None = None,
+) -> None:
+    """Calibrate the network, and write the run's model folder, and again at `publish_to`."""
+    if not run_folder.has_checkpoint():
+        raise InputError(f"{run_folder.path}: nothing was trained, as both stages have 0 epochs")
+    network = calibration.network
+    if half_precision:
+        halved(network)  # so that what is calibrated and scored is what is stored
+    calibration.fit_tags()
+    calibration.fit_input_check(dataset)
+    weights = halved(network) if half_precision else network.state_dict()
+    for folder in [run_folder.model_dir, find_model(publish_to)] if publish_to else [run_folder.model_dir]:
+        distributed.on_first_rank(partial(save_model, folder, calibration.spec, weights))
+
+
+def finish_training(
+    run_folder: RunFolder,
+    spec: ModelSpec,
+    evaluator: ReportEvaluator,
+    source: StudySource,
+    studies: Sequence[Study],
+    calibration: Calibration,
+    dataset: TrainingDataset,
+    bundle_root: str,
+    meteor: bool = True,
+    half_precision: bool = False,
+    publish_to: str | None = None,
+) -> None:
+    """`store_model`, then `show_results`, in the form that bundles copied from version 0.1.0 call."""
+    store_model(run_folder, calibration, dataset, half_precision=half_precision, publish_to=publish_to)
+    show_results(run_folder, spec, evaluator, source, studies, bundle_root=bundle_root, meteor=meteor)
+    run_folder.close()
