@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from monai.engines import IterationEvents, SupervisedTrainer
 from monai.handlers import ValidationHandler
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
@@ -33,6 +34,15 @@ def parameter_groups(network: AlignTransformer, aha_learning_rate: float | None)
     return [{"params": others}, {"params": list(network.aha.parameters()), "lr": aha_learning_rate}]
 
 
+def _in_bfloat16(inferer: Any) -> Any:
+    def infer(*args: Any, **kwargs: Any) -> Any:
+        # On a CPU the fused attention's backward pass is the slower one in bfloat16.
+        with torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
+            return inferer(*args, **kwargs)
+
+    return infer
+
+
 class _StageTrainer(SupervisedTrainer):
     """What the stages share. Its constructor does no work: the caches fill when `run` is called.
 
@@ -48,6 +58,7 @@ class _StageTrainer(SupervisedTrainer):
         seed: for dropout.
         amp: mixed precision, on a GPU only.
         compile: pass the backbone and the decoder's blocks to `torch.compile`.
+        cpu_amp: mixed precision on a CPU, which pays only if it has bfloat16 instructions.
         kwargs: further arguments of MONAI's `SupervisedTrainer`.
     """
 
@@ -66,6 +77,7 @@ class _StageTrainer(SupervisedTrainer):
         seed: int = 0,
         amp: bool = False,
         compile: bool = False,
+        cpu_amp: bool = False,
         **kwargs: Any,
     ) -> None:
         device, handlers = choose_device(device), [handler for handler in train_handlers if handler is not None]
@@ -88,6 +100,8 @@ class _StageTrainer(SupervisedTrainer):
             optim_set_to_none=True,
             **kwargs,
         )
+        if cpu_amp and device.type == "cpu":
+            self.inferer = _in_bfloat16(self.inferer)
         self.model, self.frozen_stages, self.seed, self.compile_blocks = network, frozen_stages, seed, compile
         self.loaders: list[Any] = [
             train_data_loader,
