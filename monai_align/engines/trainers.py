@@ -15,23 +15,13 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from monai_align import distributed
+from monai_align.engines.aha_recipe import standardize_regions
 from monai_align.errors import InputError
 from monai_align.handlers.checkpoints import StageCheckpoints
 from monai_align.networks import AlignTransformer
 from monai_align.pipeline import Batch, choose_device
 
 logger = logging.getLogger(__name__)
-
-
-def parameter_groups(network: AlignTransformer, aha_learning_rate: float | None) -> list[dict[str, Any]]:
-    """An optimizer's groups, in which AHA has a rate of its own: at the decoder's, its rows collapse into one.
-
-    None gives one group, as a run begun with version 0.1.0 has.
-    """
-    if network.aha is None or aha_learning_rate is None:
-        return [{"params": list(network.parameters())}]
-    others = [parameter for name, parameter in network.named_parameters() if not name.startswith("aha.")]
-    return [{"params": others}, {"params": list(network.aha.parameters()), "lr": aha_learning_rate}]
 
 
 def _in_bfloat16(inferer: Any) -> Any:
@@ -118,6 +108,9 @@ class _StageTrainer(SupervisedTrainer):
     def _arguments(self, batch: dict[str, torch.Tensor]) -> tuple:
         raise NotImplementedError
 
+    def _initialize(self) -> None:
+        """Set what depends on the data, before a stage's first step."""
+
     def _prepare_batch(self, batch: Batch, device: torch.device, non_blocking: bool) -> tuple:
         if error := next((study["error"] for study in batch["studies"] if "error" in study), None):
             raise InputError(error)
@@ -145,6 +138,8 @@ class _StageTrainer(SupervisedTrainer):
             loader.dataset.prepare(self.model.backbone)
         if not len(self.loaders[0].dataset):
             raise InputError("none of the training studies can be read")
+        if self.state.iteration == 0:
+            self._initialize()
         if self.compile_blocks:
             for block in (self.model.backbone.body, *self.model.decoder.layers):
                 block.compile(dynamic=True)
@@ -200,15 +195,26 @@ class ReportTrainer(_StageTrainer):
     under it is frozen and `tags_trained` says that it has learnt already.
 
     A network with `tag_states` is told the true tags, each hidden with its probability in `state_dropout`.
+    With `new_projection`, the regions that AHA reads are standardized before the first step.
     """
 
     stage = "report"
 
     def __init__(
-        self, *args: Any, tags_trained: bool = True, state_dropout: Sequence[float] = (0.0,), **kwargs: Any
+        self,
+        *args: Any,
+        tags_trained: bool = True,
+        state_dropout: Sequence[float] = (0.0,),
+        new_projection: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         self.tags_trained, self.state_dropout = tags_trained, torch.tensor(state_dropout, device=self.state.device)
+        self.new_projection = new_projection
+
+    def _initialize(self) -> None:
+        if self.new_projection and self.model.aha is not None:
+            standardize_regions(self.model, self.loaders[0].dataset)
 
     def _select_parameters(self) -> None:
         for module in self.model.children():

@@ -14,19 +14,19 @@ class _AttendBlock(nn.Module):
     """FCN(MHA(X, Y)), each followed by dropout, a skip from its query, and LayerNorm.
 
     Untrained attention adds nearly the same vector to every row, and only the skips keep the rows apart. So the last
-    layer of each branch starts small.
+    layer of each branch starts small, except in the attention that `reads_image`, which is the image's only way in.
     """
 
-    def __init__(self, hidden_size: int, num_heads: int, dropout: float) -> None:
+    def __init__(self, hidden_size: int, num_heads: int, dropout: float, reads_image: bool = False) -> None:
         super().__init__()
         self.attention = HeadedAttention(hidden_size, num_heads)
         self.attention_norm = nn.LayerNorm(hidden_size)
         self.fcn = fully_connected(hidden_size)
         self.fcn_norm = nn.LayerNorm(hidden_size)
         self.dropout = nn.Dropout(dropout)
-        with torch.no_grad():
-            for parameter in (*self.attention.output.parameters(), *self.fcn[-1].parameters()):
-                parameter *= _BRANCH_SCALE
+        for layer in [self.fcn[-1]] if reads_image else [self.fcn[-1], self.attention.output]:
+            for parameter in layer.parameters():
+                parameter.detach().mul_(_BRANCH_SCALE)
 
     def forward(self, x: Tensor, y: Tensor, mask: Tensor | None = None) -> Tensor:
         x = self.attention_norm(x + self.dropout(self.attention(x, y, mask)))
@@ -52,7 +52,9 @@ class AlignHierarchicalAttention(nn.Module):
         super().__init__()
         if num_rounds < 1:
             raise ValueError(f"num_rounds must be at least 1, got {num_rounds}")
-        self.find_regions = nn.ModuleList(_AttendBlock(hidden_size, num_heads, dropout) for _ in range(num_rounds))
+        self.find_regions = nn.ModuleList(
+            _AttendBlock(hidden_size, num_heads, dropout, reads_image=number == 0) for number in range(num_rounds)
+        )
         self.find_tags = nn.ModuleList(_AttendBlock(hidden_size, num_heads, dropout) for _ in range(num_rounds))
         self.norms = nn.ModuleList(nn.LayerNorm(hidden_size) for _ in range(num_rounds))
 

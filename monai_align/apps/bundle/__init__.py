@@ -7,8 +7,8 @@ from monai_align.apps.bundle.presets import preset, stored_options
 from monai_align.apps.bundle.results import show_results
 from monai_align.apps.bundle.training import advise, begin_training, finish_training, store_model
 from monai_align.apps.bundle.workflow import find_root
+from monai_align.engines.aha_recipe import parameter_groups
 from monai_align.engines.planning import has_reports, knows_tags, state_dropout, tags_in
-from monai_align.engines.trainers import parameter_groups
 from monai_align.networks.model_folder import read_spec
 
 __all__ = [

@@ -35,24 +35,16 @@ def stored_options(start_from: str | None, resume_from: str | None) -> dict[str,
     return {name: value for name, value in spec.architecture.items() if name in _TAG_MODEL_OPTIONS}
 
 
-def preset(
-    bundle_root: str,
-    overlay: dict[str, Any],
-    *,
-    start_from: str | None = None,
-    resume_from: str | None = None,
-    phantoms: bool = False,
-    corrections: bool = False,
-) -> dict[str, Any]:
-    """The values that take the place of `train.json`'s own defaults. Of two, the later in this list wins.
+def preset(bundle_root: str, overlay: dict[str, Any], stored: dict[str, Any], **applies: bool) -> dict[str, Any]:
+    """The values that take the place of `train.json`'s own defaults. Of two, the later one wins.
 
-    1. The files of `configs/presets` that fit the run.
-    2. `overlay`, the "defaults" of an overlay config.
-    3. `stored_options`.
+    Args:
+        bundle_root: whose `configs/presets` are read, before the other two.
+        overlay: the "defaults" of an overlay config.
+        stored: from `stored_options`.
+        applies: for each preset's name, whether this run is of its kind.
     """
-    fine_tuning = start_from and read_spec(start_from).words
     values: dict[str, Any] = {}
-    for name, fits in {"fine_tuning": fine_tuning, "phantoms": phantoms, "corrections": corrections}.items():
-        if fits:
-            values |= _read_preset(bundle_root, name)
-    return values | overlay | stored_options(start_from, resume_from)
+    for name in filter(applies.get, applies):
+        values |= _read_preset(bundle_root, name)
+    return values | overlay | stored
