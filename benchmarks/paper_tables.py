@@ -1,36 +1,36 @@
-"""The paper's Table 2, then our additions one by one, under one budget. It prints two Markdown tables.
+"""The paper's Table 2, then our additions, each row over several seeds. It prints Markdown tables.
 
-    python benchmarks/paper_tables.py IU_FOLDER TAG_MODEL OUTPUT_FOLDER [--epochs N]
+    python benchmarks/paper_tables.py IU_FOLDER OUTPUT_FOLDER [--epochs N] [--seeds 0 1 2] [--cpu-amp]
 
-TAG_MODEL is the tag stage of the small overlay, whose frozen backbone and tag head every row shares. Each row trains
-the rest through the bundle, keeps its last epoch, and is scored once on the test split. Run it again to go on after an
-interruption.
+Every row has the frozen backbone and tag head of the shipped model, and the small overlay's settings. It trains the
+rest through the bundle, keeps its last epoch, and is scored once on the test split. Run it again to go on after an
+interruption. Runs with different --seeds can share the output folder.
 """
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import image_use
+
 from monai_align.data import read_dataset
 from monai_align.data.score_files import read_predictions
+from monai_align.files import read_json, write_json
 from monai_align.metrics import score_predictions
 from monai_align.networks.model_folder import load_network, read_spec, save_model
 
 CONFIGS = Path(__file__).resolve().parent.parent / "bundle" / "configs"
-PLAIN: dict[str, object] = {
-    f"architecture#{name}": False for name in ("region_positions", "tag_states", "known_phrases")
-}
-PLAIN |= {"decoding#samples": 0, "decoding#compose": False, "decoding#min_length": 1}
+PAPER: dict[str, object] = {"architecture#region_positions": False, "architecture#tag_states": False}
 #: Each run's options, over those of the small overlay.
 RUNS: dict[str, dict[str, object]] = {
-    "baseline": {**PLAIN, "architecture#num_rounds": 0},
-    **{f"aha{n}": {**PLAIN, "architecture#multi_grained": False, "architecture#num_rounds": n} for n in (1, 2, 3, 4)},
-    "mgt": PLAIN,
-    "mgt_again": {**PLAIN, "seed": 1},
+    "baseline": {**PAPER, "architecture#num_rounds": 0},
+    **{f"aha{n}": {**PAPER, "architecture#multi_grained": False, "architecture#num_rounds": n} for n in (1, 2, 3, 4)},
+    "mgt": PAPER,
     "ours": {},
 }
 
@@ -38,23 +38,15 @@ RUNS: dict[str, dict[str, object]] = {
 class Row(NamedTuple):
     name: str
     run: str
-    rival: int | None  # the number of the row that it is compared with
-    published: float | None = None  # the paper's BLEU-4
-    decoding: dict[str, object] | None = None  # changes to the run's own
+    beam: bool = True  # False decodes in the model's own way
 
 
 ROWS = [
-    Row("Baseline", "baseline", None, 0.138),
-    Row("AHA, N = 1", "aha1", 0, 0.159),
-    Row("AHA, N = 2", "aha2", 1, 0.163),
-    Row("AHA, N = 3", "aha3", 2, 0.164),
-    Row("AHA, N = 4", "aha4", 3, 0.160),
-    Row("AHA + MGT", "mgt", 3, 0.173),
-    Row("AHA + MGT, another seed", "mgt_again", 5),
-    Row("+ 32 words at least", "mgt", 5, decoding={"min_length": 32}),
-    Row("+ tag states, positions", "ours", 7, decoding={"samples": 0, "compose": False}),
-    Row("+ 16 drafts in known phrases", "ours", 8, decoding={"compose": False}),
-    Row("+ composing", "ours", 9),
+    Row("Baseline", "baseline"),
+    *(Row(f"AHA, N = {n}", f"aha{n}") for n in (1, 2, 3, 4)),
+    Row("AHA + MGT", "mgt"),
+    Row("+ tag states, positions", "ours"),
+    Row("+ 16 drafts, composed", "ours", beam=False),
 ]
 COLUMNS = {f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)}
 COLUMNS |= {"meteor": "METEOR", "rouge_l": "ROUGE-L", "micro_f1": "Finding F1"}
@@ -67,31 +59,41 @@ def bundle(verb: str, configs: list[str], **options: object) -> None:
     subprocess.run([*command, "--meteor", "false"], check=True, stdout=sys.stderr)
 
 
-def predictions(number: int, args: argparse.Namespace) -> list[dict[str, Any]]:
-    """A row's reports for the test split, after whatever training it still needs."""
-    row = ROWS[number]
-    model, folder = args.output / row.run / "model", args.output / row.run / f"test{number}"
-    if not model.exists():
-        shared = {"dataset_dir": args.dataset, "init_from": args.tag_model, "cache_dir": args.output / "cache"}
-        shared |= {"tag_epochs": 0, "max_epochs": args.epochs, "architecture#input_check": False}
-        bundle("training", ["train", "small"], output_dir=model.parent, **shared, **RUNS[row.run])
-    if not (folder / "scores.json").exists():
-        if row.decoding:
-            spec, weights = read_spec(model), load_network(model).state_dict()
-            save_model(
-                model := model.with_name(f"model{number}"),
-                replace(spec, decoding=spec.decoding | row.decoding),
-                weights,
-            )
-        bundle("evaluating", ["evaluate"], dataset_dir=args.dataset, model_dir=model, output_dir=folder, html="false")
-    return read_predictions(folder / "predictions.jsonl")
+def tag_model(output: Path) -> Path:
+    """The shipped model without its decoder."""
+    if not (folder := output / "tags").exists():
+        spec, shipped = replace(read_spec(), words=[], wording={}), load_network()
+        network = spec.build()
+        network.backbone, network.tag_head = shipped.backbone, shipped.tag_head
+        save_model(folder, spec, network.state_dict())
+    return folder
 
 
-def cell(scores: dict[str, Any], name: str, sign: str = "") -> str:
-    if scores[name] is None:
-        return "n/a"
-    low, high = scores["intervals"][name]
-    return f"{scores[name]:{sign}.3f}" + f" ({low:.3f} to {high:.3f})" * (name in ("bleu_4", "micro_f1"))
+def trained(run: str, seed: int, args: argparse.Namespace) -> Path:
+    """A run's folder, with its model and the measure of how it uses the image."""
+    folder, cache = args.output / f"{run}-{seed}", args.output / "cache"
+    if not (folder / "model").exists():
+        options = {"dataset_dir": args.dataset, "init_from": tag_model(args.output), "cache_dir": cache}
+        options |= {"tag_epochs": 0, "report_frozen_stages": 4, "max_epochs": args.epochs, "cpu_amp": args.cpu_amp}
+        options |= {"architecture#input_check": False, "seed": seed}
+        bundle("training", ["train", "small"], output_dir=folder, **options, **RUNS[run])
+    if not (folder / "image_use.json").exists():
+        write_json(folder / "image_use.json", image_use.measure(args.dataset, folder, cache))
+    return folder
+
+
+def test_reports(row: Row, seed: int, args: argparse.Namespace) -> list[Any]:
+    folder = trained(row.run, seed, args)
+    output = folder / ("beam" if row.beam else "own")
+    if not (output / "scores.json").exists():
+        options = {"dataset_dir": args.dataset, "model_dir": folder, "output_dir": output, "html": False}
+        bundle("evaluating", ["evaluate"], **options, **({"beam_size": 3} if row.beam else {}))
+    return read_predictions(output / "predictions.jsonl")
+
+
+def spread(values: list[float], digits: int = 3) -> str:
+    deviation = f" ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{statistics.mean(values):.{digits}f}{deviation}"
 
 
 def show(header: list[str], rows: list[list[Any]]) -> None:
@@ -100,29 +102,46 @@ def show(header: list[str], rows: list[list[Any]]) -> None:
     print()
 
 
+def show_scores(written: dict[tuple[Row, int], list[Any]], args: argparse.Namespace) -> None:
+    reports = [study["report"] for study in read_dataset(args.dataset).split("train")]
+    lines = []
+    for row in ROWS:
+        runs = [
+            score_predictions(written[row, seed], training_reports=reports, protocol="r2gen") for seed in args.seeds
+        ]
+        cells = [spread([run[name] for run in runs]) if runs[0][name] is not None else "n/a" for name in COLUMNS]
+        seeing = sum(run["beats_blind_baselines"] for run in runs)
+        lines.append([row.name, *cells, f"{seeing} of {len(runs)}"])
+    for name in ("fixed_text", "fixed_findings"):
+        blind = runs[0]["baselines"][name]
+        cells = ["n/a" if blind[column] is None else f"{blind[column]:.3f}" for column in COLUMNS]
+        lines.append([f"Blind: {name.replace('_', ' ')}", *cells, ""])
+    show(["", *COLUMNS.values(), "Beats blind"], lines)
+
+
+def show_image_use(args: argparse.Namespace) -> None:
+    lines = []
+    for row in (row for row in ROWS if row.beam):
+        runs = [read_json(args.output / f"{row.run}-{seed}" / "image_use.json") for seed in args.seeds]
+        own, other = ([run[name] for run in runs] for name in ("own_regions", "other_regions"))
+        rises = [run["other_regions"] - run["own_regions"] for run in runs]
+        cosines = [cosine for run in runs for cosine in run["grain_cosines"]]
+        highest = f"{max(cosines):.2f}" if cosines else ""
+        lines.append([row.name, spread(own, 2), spread(other, 2), spread(rises, 2), highest])
+    show(["", "Loss, own regions", "Another's regions", "Rise", "Highest grain cosine"], lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
-    parser.add_argument("tag_model")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--cpu-amp", action="store_true", help="train in bfloat16")
     args = parser.parse_args()
-    written = [predictions(number, args) for number in range(len(ROWS))]
-    reports = [study["report"] for study in read_dataset(args.dataset).split("train")]
-    scores, gains = [], []
-    for row, own in zip(ROWS, written, strict=True):
-        against = None if row.rival is None else written[row.rival]
-        result = score_predictions(own, training_reports=reports, protocol="r2gen", against=against)
-        sees = "yes" if result["beats_blind_baselines"] else "no"
-        scores.append([row.name, *(cell(result, name) for name in COLUMNS), result["distinct_reports"], sees])
-        if row.rival is not None:
-            rival, gain = ROWS[row.rival], result["against"]["gain"]
-            theirs = f"{row.published - rival.published:+.3f}" if row.published and rival.published else ""
-            gains.append([row.name, rival.name, theirs, cell(gain, "bleu_4", "+"), cell(gain, "micro_f1", "+")])
-    for name, blind in result["baselines"].items():
-        scores.append([f"Blind: {name.replace('_', ' ')}", *(cell(blind, name) for name in COLUMNS), "", ""])
-    show(["", *COLUMNS.values(), "Distinct", "Beats blind"], scores)
-    show(["This", "minus this", "The paper's BLEU-4", "Our BLEU-4", "Our finding F1"], gains)
+    written = {(row, seed): test_reports(row, seed, args) for seed in args.seeds for row in ROWS}
+    show_scores(written, args)
+    show_image_use(args)
 
 
 if __name__ == "__main__":
