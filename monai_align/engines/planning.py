@@ -23,9 +23,9 @@ from monai_align.errors import InputError, describe
 from monai_align.networks import AlignTransformer, load_network
 from monai_align.networks.model_folder import ModelSpec, read_spec
 from monai_align.pipeline import choose_device, inferer
+from monai_align.reporting.wording import learn_wording
 from monai_align.text import Vocabulary, clean_target
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
-from monai_align.text.wording import learn_wording
 from monai_align.transforms import EncodeTagsd, LoadRadiograph
 
 DEFERRED_TARGET = "deferred target"

@@ -18,8 +18,8 @@ from monai_align.errors import InputError, describe, user_error
 from monai_align.files import PathLike, atomic_file, atomic_folder, previous_version, read_json, write_json
 from monai_align.locations import packaged_bundle
 from monai_align.networks.align_transformer import AlignTransformer
+from monai_align.reporting.wording import KINDS, Wording
 from monai_align.text import Vocabulary
-from monai_align.text.wording import KINDS, Wording
 
 FORMAT_VERSION = 1
 _SETTINGS = {

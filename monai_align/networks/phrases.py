@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from monai_align.text.claims import stated_findings
+from monai_align.reporting.claims import stated_findings
 from monai_align.text.tokenizer import detokenize, group_sentences, tokenize
 from monai_align.text.vocabulary import BOS, EOS, PAD, Vocabulary
 

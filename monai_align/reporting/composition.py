@@ -12,11 +12,11 @@ from collections.abc import Collection, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
-from monai_align.text.claims import EXCEPTING, Draft, claims, content_words, stated_findings
+from monai_align.reporting.claims import EXCEPTING, Draft, claims, content_words, stated_findings
+from monai_align.reporting.selection import consistent
+from monai_align.reporting.topics import calls_normal, place, topics
+from monai_align.reporting.wording import Text, Wording
 from monai_align.text.lexicon import STRUCTURES
-from monai_align.text.selection import consistent
-from monai_align.text.topics import calls_normal, place, topics
-from monai_align.text.wording import Text, Wording
 
 _ALWAYS = frozenset({"heart", "mediastinum", "effusion"})  # described wherever a draft has words for them
 # A sentence that leans on the one before it, or on another image.

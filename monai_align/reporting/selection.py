@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from monai_align.text.claims import Draft, claims, content_words, stated_findings
-from monai_align.text.wording import ORDERS, count_grams, count_holders, log_bleu
+from monai_align.reporting.claims import Draft, claims, content_words, stated_findings
+from monai_align.reporting.wording import ORDERS, count_grams, count_holders, log_bleu
 
 
 def _expected_overlaps(drafts: Sequence[Draft]) -> list[float]:

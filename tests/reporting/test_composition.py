@@ -5,11 +5,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monai_align.reporting.claims import stated_findings
+from monai_align.reporting.composition import compose_report
+from monai_align.reporting.selection import consistent
+from monai_align.reporting.wording import Text, Wording, count_grams, learn_wording
 from monai_align.text import Vocabulary, tokenize
-from monai_align.text.claims import stated_findings
-from monai_align.text.composition import compose_report
-from monai_align.text.selection import consistent
-from monai_align.text.wording import Text, Wording, count_grams, learn_wording
 from monai_align.transforms import DecodeReportd
 
 HEART, LUNGS, PLEURA = "The heart is normal in size.", "The lungs are clear.", "There is no pleural effusion."

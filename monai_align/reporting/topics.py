@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from monai_align.text.claims import IN_THE_LUNG, claims
+from monai_align.reporting.claims import IN_THE_LUNG, claims
 
 #: What a sentence can be about, in the order in which a report takes them up.
 _TOPICS = {

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from monai_align.text import Vocabulary, clean_target, detokenize, label_report, signatures, tokenize
 from monai_align.text.comparisons import compares
 from monai_align.text.sections import choose_section, parse_sections
-from monai_align.text.selection import choose_report, consistent
 from monai_align.text.tag_roles import leading_tags, tag_findings
 
 WORDS = "the left 1.5 cm T11 right-sided nodule , no effusion is stable XXXX enlarged heart ( mild ) or and/or 5th"
@@ -146,34 +145,6 @@ SIGNING += "|GMC 1|npi|Signature|Resident:|Radiology Department|\n|. "
 @settings(max_examples=500)
 def test_no_signature_is_spared_the_search(text):
     assert signatures.remove_signatures(text) == signatures._SIGNATURE.sub("", text)
-
-
-def test_the_chosen_report_is_typical_and_agrees_with_the_tags():
-    normal = ["The heart is normal.", "The lungs are clear.", "The bones are intact."]
-    drafts = [["No effusion.", "There is edema."], normal, normal, ["The heart is enlarged."]]
-    assert choose_report(drafts) == choose_report(drafts, []) == (1, normal)
-    assert choose_report(drafts, ["Cardiomegaly"])[1] == ["The heart is enlarged.", *normal[1:]]
-    assert choose_report(drafts[:1], ["Fracture"])[1] == ["No effusion."]  # no sentence is made up
-
-
-def test_a_sentence_that_adds_nothing_goes():
-    draft = ["No effusion.", "There is no effusion or pneumothorax.", "Edema.", "No pneumothorax or effusion is seen."]
-    assert consistent(draft) == draft[1:3]
-
-
-@pytest.mark.parametrize(
-    ("other", "stays"),
-    [
-        ("The lungs are clear.", False),
-        ("No focal airspace disease.", False),
-        ("No opacity or effusion.", False),
-        ("The lungs are otherwise clear.", True),
-        ("The heart is normal in size.", True),
-    ],
-)
-def test_a_sentence_that_rules_out_the_report_s_own_finding_goes(other, stays):
-    finding = "There is a left basilar opacity."
-    assert consistent([other, finding]) == [other] * stays + [finding]
 
 
 def test_a_finding_is_decided_by_the_tag_of_its_own_name():

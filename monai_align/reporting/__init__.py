@@ -1,0 +1,1 @@
+"""Writing a report from drafts. Nothing here imports torch."""
