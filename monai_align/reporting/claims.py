@@ -1,4 +1,4 @@
-"""What a sentence of a draft says: the findings that it states, suspects or rules out."""
+"""What a sentence of a draft says: the findings that it states or rules out, and the parts that it is about."""
 
 from __future__ import annotations
 
@@ -8,35 +8,30 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from monai_align.text.labeler import ABSENT, PRESENT, find_mentions
-from monai_align.text.lexicon import FINDINGS
+from monai_align.text.lexicon import LEXICON, PARTS
 
 #: A report as its sentences.
 Draft = Sequence[str]
 
-IN_THE_LUNG = {"Lung Opacity", "Lung Lesion", "Edema", "Consolidation", "Pneumonia", "Atelectasis"}
-_AIRSPACE = IN_THE_LUNG - {"Lung Lesion"}
-#: Sentences that call a whole region normal, and the findings that can't stand beside them.
-_ALL_CLEAR = [
-    (re.compile(pattern, re.I), findings)
-    for pattern, findings in [
-        (r"\blungs?\b.{0,50}\bclear\b|\bclear (?:\w+ ){0,3}lung(?:s| fields)\b", IN_THE_LUNG),
-        (r"\blung(?:s| fields) (?:are |appear )?(?:grossly )?(?:normal|unremarkable)\b", IN_THE_LUNG),
-        (r"\b(?:normal|unremarkable) chest\b(?! wall)", set(FINDINGS)),
-        (
-            r"\bno (?:focal |acute )*(?:pulmonary|lung|cardiopulmonary) (?:abnormalit|disease|process|finding)",
-            IN_THE_LUNG,
-        ),
-        (r"\b(?:no|free of|without|negative for) (?:\w+ ){0,2}air ?space", _AIRSPACE),
-        (r"\b(?:costophrenic \w+|pleural spaces)\b.{0,20}\b(?:clear|sharp|normal)\b", {"Pleural Effusion"}),
-        (r"\b(?:cardio ?mediastinal|cardiac|heart)\b.{0,60}\b(?:normal|unremarkable)\b", {"Cardiomegaly"}),
-        (r"\bnormal (?:\w+ )?(?:cardio ?mediastinal|cardiac|heart)\b", {"Cardiomegaly"}),
-        (r"\b(?:bon[ey]s?|osseous|skeletal)\b.{0,50}\b(?:intact|normal|unremarkable)\b", {"Fracture"}),
-    ]
-]
-_FILLERS = frozenset(
-    re.findall(r"\w+", "a an the there is are of and or in seen noted present identified appear appears evidence")
-)
+_NORMAL_CHEST = r"\b(?:normal|unremarkable) chest\b(?! wall)"
+_ALL_CLEAR = {name: re.compile("|".join([_NORMAL_CHEST, *entry.all_clear]), re.I) for name, entry in LEXICON.items()}
+_FILLER = re.compile("an?|the|there|is|are|of|and|or|in|seen|noted|present|identified|appears?|evidence")
 EXCEPTING = re.compile(r"\b(?:otherwise|other|remaining|additional|except|aside)\b", re.I)
+_DENIAL = re.compile(r"\b(?:no|not|without|(?:free|clear) of|negative for)\b", re.I)
+_NORMAL = re.compile(r"\b(?:normal|unremarkable|clear|intact|midline|sharp)", re.I)
+_NEW_CLAUSE = re.compile(
+    r"\b(?:but|with|although|though|however|except|besides|apart|aside|than|there|normal|clear)\b|[;:]", re.I
+)
+# All that a normal statement holds before its denial. With any other word it may be describing something abnormal.
+_PLAIN = re.compile(
+    r"(?:(?:the|both|and|are|is|there|appears?|in|of|for|within|to|be|size|contours?|silhouettes?|limits?|appearance"
+    r"|caliber|calibre|configuration|width|shape|grossly|otherwise|bilaterally|visuali[sz]ed|imaged|normal|normally"
+    r"|unremarkable|clear|intact|midline|sharp|well|inflated|expanded|aerated|heart|cardiac|cardio|(?:cardio)?mediastin\w+"
+    r"|pulmonary|vascula\w+|vessels|aorta|aortic|thoracic|thorax|chest|hila|hilar|trachea|lungs?|fields|volumes?|pleural"
+    r"|spaces|costophrenic|angles|sulci|(?:hemi)?diaphragms?|upper|abdomen|bones|bony|osseous|skeletal|structures|spine"
+    r"|soft|tissues?)\b|[ ,.-])*+",
+    re.I,
+)
 
 
 class Claims(NamedTuple):
@@ -52,7 +47,7 @@ def claims(sentence: str) -> Claims:
     mentions = find_mentions(sentence)
     raised = frozenset(mention.finding for mention in mentions if mention.value != ABSENT)
     denied = {mention.finding for mention in mentions if mention.value == ABSENT}
-    denied.update(*(findings for pattern, findings in _ALL_CLEAR if pattern.search(sentence)))
+    denied |= {finding for finding, all_clear in _ALL_CLEAR.items() if all_clear.search(sentence)}
     stated = frozenset(mention.finding for mention in mentions if mention.value == PRESENT)
     return Claims(stated, raised, frozenset(() if EXCEPTING.search(sentence) else denied - raised))
 
@@ -64,4 +59,27 @@ def stated_findings(draft: Draft) -> set[str]:
 
 @lru_cache(maxsize=16384)
 def content_words(sentence: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in re.findall(r"\w+", sentence.lower()) if word not in _FILLERS)
+    words = re.findall(r"\w+", sentence.lower())
+    return frozenset(word.removesuffix("s") for word in words if not _FILLER.fullmatch(word))
+
+
+@lru_cache(maxsize=16384)
+def topics(sentence: str) -> frozenset[str]:
+    stems = [*PARTS.items(), *(entry.topic for entry in LEXICON.values())]
+    named = {part for part, stem in stems if stem and re.search(stem, sentence, re.I)}
+    affected = {LEXICON[finding].part for finding in claims(sentence).raised}
+    return frozenset(named | affected) - {""}
+
+
+@lru_cache(maxsize=16384)
+def place(sentence: str) -> int:
+    """Where it belongs in a report. A sentence with no topic goes last."""
+    return min(map(list(PARTS).index, topics(sentence)), default=len(PARTS))
+
+
+@lru_cache(maxsize=16384)
+def calls_normal(sentence: str) -> bool:
+    """True for "The lungs are clear of air space disease", and not for "The lungs are hyperinflated but clear"."""
+    affirmed, *denied = _DENIAL.split(sentence, maxsplit=1)
+    says_so = not _NEW_CLAUSE.search(denied[0]) if denied else _NORMAL.search(affirmed)
+    return bool(says_so and topics(sentence) and _PLAIN.fullmatch(affirmed)) and not claims(sentence).raised

@@ -12,9 +12,17 @@ from collections.abc import Collection, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
-from monai_align.reporting.claims import EXCEPTING, Draft, claims, content_words, stated_findings
+from monai_align.reporting.claims import (
+    EXCEPTING,
+    Draft,
+    calls_normal,
+    claims,
+    content_words,
+    place,
+    stated_findings,
+    topics,
+)
 from monai_align.reporting.selection import consistent
-from monai_align.reporting.topics import calls_normal, place, topics
 from monai_align.reporting.wording import Text, Wording
 from monai_align.text.lexicon import STRUCTURES
 

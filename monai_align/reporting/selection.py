@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from monai_align.reporting.claims import Draft, claims, content_words, stated_findings
 from monai_align.reporting.wording import ORDERS, count_grams, count_holders, log_bleu
@@ -26,28 +27,32 @@ def _expected_overlaps(drafts: Sequence[Draft]) -> list[float]:
 def _adds_nothing(sentence: str, other: str) -> bool:
     """Whether `other` says all that `sentence` does, as "No effusion or pneumothorax" does "No effusion"."""
     ours, theirs = claims(sentence), claims(other)
-    return content_words(sentence) <= content_words(other) and all(a <= b for a, b in zip(ours, theirs, strict=True))
+    return content_words(sentence) <= content_words(other) and all(map(frozenset.issubset, ours, theirs))
 
 
 def consistent(draft: Draft) -> list[str]:
     """The draft without sentences that add nothing, or that rule out a finding which another raises."""
     raised = {finding for sentence in draft for finding in claims(sentence).raised}
-    kept = [
-        sentence for sentence in dict.fromkeys(draft) if claims(sentence).stated or not claims(sentence).denied & raised
-    ]
+    contradicted = {sentence for sentence in draft if claims(sentence).denied & raised}
+    kept = [sentence for sentence in dict.fromkeys(draft) if claims(sentence).stated or sentence not in contradicted]
     for sentence in kept[::-1]:
         if any(other != sentence and _adds_nothing(sentence, other) for other in kept):
             kept.remove(sentence)
     return kept
 
 
-def _agreeing(draft: Draft, flagged: Collection[str], spares: Sequence[tuple[str, int]]) -> list[str]:
-    """The draft without findings that aren't flagged, and with another draft's sentence for each that it lacks."""
-    kept = [sentence for sentence in draft if claims(sentence).stated <= set(flagged)]
-    for sentence, place in spares:
-        if claims(sentence).stated - stated_findings(kept):
-            kept.insert(place, sentence)
-    return consistent(kept)
+def _agreeing(drafts: Sequence[Draft], flagged: Collection[str]) -> Iterator[Draft]:
+    """Each draft without findings that aren't flagged, and with another draft's sentence for each that it lacks."""
+    places = {sentence: place for draft in drafts for place, sentence in enumerate(draft)}
+    allowed = [[sentence for sentence in draft if claims(sentence).stated.issubset(flagged)] for draft in drafts]
+    counts = Counter(sorted(chain(*allowed), key=len))  # of equally common sentences, the shortest comes first
+    spares = [sentence for sentence, _ in counts.most_common() if claims(sentence).stated]
+    spares.sort(key=lambda sentence: " " not in sentence)  # a bare word is the last resort
+    for draft in allowed:
+        for spare in spares:
+            if claims(spare).stated - stated_findings(draft):
+                draft.insert(places[spare], spare)
+        yield consistent(draft)
 
 
 def choose_report(drafts: Sequence[Draft], flagged: Collection[str] | None = None) -> tuple[int, list[str]]:
@@ -56,13 +61,8 @@ def choose_report(drafts: Sequence[Draft], flagged: Collection[str] | None = Non
     With `flagged`, every draft is first made to state those findings and no other, as far as the drafts allow.
     """
     if flagged is not None:
-        places = {sentence: place for draft in drafts for place, sentence in enumerate(draft)}
-        counts = Counter(s for draft in drafts for s in draft if set() < claims(s).stated <= set(flagged))
-        spares = [
-            (sentence, places[sentence])
-            for sentence in sorted(counts, key=lambda s: (" " not in s, -counts[s], len(s)))
-        ]
-        drafts = [_agreeing(draft, flagged, spares) for draft in drafts]
+        drafts = list(_agreeing(drafts, flagged))
     overlaps = _expected_overlaps(drafts)
-    best = max(range(len(drafts)), key=lambda i: (bool(drafts[i]), overlaps[i]))
+    written = [number for number, draft in enumerate(drafts) if draft]
+    best = max(written, key=overlaps.__getitem__, default=0)
     return best, list(drafts[best])

@@ -33,61 +33,57 @@ _COMPARISON = re.compile(
 #: The finding has gone, so the words around this can't be kept as a statement that it is there.
 GONE = re.compile(r"\b(?:resol(?:ved|ution)|cleared|removed|removal|no longer)\b", re.I)
 
+# In order. SAME marks a word such as "stable" until it is known whether the rest can stand without it.
 _REWRITES = [
-    (re.compile(pattern, re.I), replacement)
-    for pattern, replacement in [
-        (rf"^(?:{_AGAINST}|since) {_EARLIER.replace('(?=$|', '(?= there|$|')},? ", ""),
-        (r",? ?\bin the (?:interval|interim)\b,?", ""),
-        (r",? with(?:out)? (?:\w+ ){0,2}(?:change|improvement|worsening)(?=$|,| from| since)", " unchanged"),
-        (r"^(?:there (?:is|has been) )?no (?:\w+ ){0,2}change (?:in|of) (?:the )?", ""),
-        (r"\bthere has been (?:an? )?(?:interval )?(?:development|placement|insertion) of\b", "there is"),
-        (r"\b(?:interval )?(?:development|placement|insertion) of ", ""),
-        (rf"\b(?:re-?demonstration|persistence|{_SAME} (?:appearance|position)) of (?:the )?", ""),
-        (
-            r"\b(has|have) (?:developed|been placed|been inserted)\b",
-            lambda m: f"{'is' if m[1] == 'has' else 'are'} present",
-        ),
-        (rf"^(?:once )?again {_SEEN} (is|are)\b", r"there \1"),
-        (rf"(?<!\bis)(?<!\bare) (?:once )?again {_SEEN}\b", ""),
-        (r"\b(?:once )?again,? ?", ""),
-        (r"\b(is|are) re-?demonstrated\b", r"\1 seen"),
-        (rf"\bpreviously {_SEEN} | ?\bre-?demonstrated\b", ""),
-        (r"\bremains\b|\bcontinues to be\b", "is"),
-        (r"\bremain\b|\bcontinue to be\b", "are"),
-        (r"\bpersists\b", "is present"),
-        (r"\bpersist\b", "are present"),
-        (rf",? but (?:this|these|it) (?:is|are) {_SAME}.*| and (?:mediastinal|hilar) contours?$", ""),
-        (r"\bin (?:stable|unchanged) position\b", "in place"),
-        # "stable and normal", "enlarged but stable", "a nodule, which is unchanged from the prior study"
-        (
-            rf"\b{_SAME}{_ASPECT}?{_SINCE}?(?:,| and| but) "
-            r"(?=(?:\w+ly )?(?:normal|within|unremark|upper|enlarged|clear|intact|may|likely))",
-            "",
-        ),
-        (
-            rf"(?:,? (?:and|but|(?:which|that|and) (?:is|are|appears?))|,) "
-            rf"(?:{_SAME}{_ASPECT}?(?: appearance)?{_SINCE}?"
-            rf"|{_MOVED}{_ASPECT}?{_SINCE})(?=$|[,;]| and\b)",
-            "",
-        ),
-        (
-            rf"\b(is|are|appears?) (?:{_SAME}{_ASPECT}?{_SINCE}?|{_MOVED}{_ASPECT}?{_SINCE})"
-            r"(?:,? given .*|(?=$|[,;]| with\b| and\b))",
-            r"\1 SAME",
-        ),
-        (rf" {_SAME}{_ASPECT}?{_SINCE}?(?=$|[,;])", " SAME"),
-        (rf",? (?:as )?(?:{_AGAINST}|since|{_SEEN} on) {_EARLIER}", ""),
-        (
-            rf"\b{_DEGREE}*(?:stable|unchanged|similar)(?:[ -]appearing)?,? "
-            r"(?!(?:from|since|in|with|and|of|to|compared|XXXX \w+ XXXX)\b)",
-            "SAME ",
-        ),
-        (
-            r"\b(?:persistent(?:ly)?|continued|new|now|still|worsening|improving|increasing|decreasing) "
-            r"(?!(?:from|since|in|of|or|and)\b)",
-            "",
-        ),
-    ]
+    (rf"^(?:{_AGAINST}|since) {_EARLIER.replace('(?=$|', '(?= there|$|')},? ", ""),
+    (r",? ?\bin the (?:interval|interim)\b,?", ""),
+    (r",? with(?:out)? (?:\w+ ){0,2}(?:change|improvement|worsening)(?=$|,| from| since)", " unchanged"),
+    (r"^(?:there (?:is|has been) )?no (?:\w+ ){0,2}change (?:in|of) (?:the )?", ""),
+    (r"\bthere has been (?:an? )?(?:interval )?(?:development|placement|insertion) of\b", "there is"),
+    (r"\b(?:interval )?(?:development|placement|insertion) of ", ""),
+    (rf"\b(?:re-?demonstration|persistence|{_SAME} (?:appearance|position)) of (?:the )?", ""),
+    (r"\bhas (?:developed|been placed|been inserted)\b", "is present"),
+    (r"\bhave (?:developed|been placed|been inserted)\b", "are present"),
+    (rf"^(?:once )?again {_SEEN} (is|are)\b", r"there \1"),
+    (rf"(?<!\bis)(?<!\bare) (?:once )?again {_SEEN}\b", ""),
+    (r"\b(?:once )?again,? ?", ""),
+    (r"\b(is|are) re-?demonstrated\b", r"\1 seen"),
+    (rf"\bpreviously {_SEEN} | ?\bre-?demonstrated\b", ""),
+    (r"\bremains\b|\bcontinues to be\b", "is"),
+    (r"\bremain\b|\bcontinue to be\b", "are"),
+    (r"\bpersists\b", "is present"),
+    (r"\bpersist\b", "are present"),
+    (rf",? but (?:this|these|it) (?:is|are) {_SAME}.*| and (?:mediastinal|hilar) contours?$", ""),
+    (r"\bin (?:stable|unchanged) position\b", "in place"),
+    # "stable and normal", "enlarged but stable", "a nodule, which is unchanged from the prior study"
+    (
+        rf"\b{_SAME}{_ASPECT}?{_SINCE}?(?:,| and| but) "
+        r"(?=(?:\w+ly )?(?:normal|within|unremark|upper|enlarged|clear|intact|may|likely))",
+        "",
+    ),
+    (
+        rf"(?:,? (?:and|but|(?:which|that|and) (?:is|are|appears?))|,) "
+        rf"(?:{_SAME}{_ASPECT}?(?: appearance)?{_SINCE}?"
+        rf"|{_MOVED}{_ASPECT}?{_SINCE})(?=$|[,;]| and\b)",
+        "",
+    ),
+    (
+        rf"\b(is|are|appears?) (?:{_SAME}{_ASPECT}?{_SINCE}?|{_MOVED}{_ASPECT}?{_SINCE})"
+        r"(?:,? given .*|(?=$|[,;]| with\b| and\b))",
+        r"\1 SAME",
+    ),
+    (rf" {_SAME}{_ASPECT}?{_SINCE}?(?=$|[,;])", " SAME"),
+    (rf",? (?:as )?(?:{_AGAINST}|since|{_SEEN} on) {_EARLIER}", ""),
+    (
+        rf"\b{_DEGREE}*(?:stable|unchanged|similar)(?:[ -]appearing)?,? "
+        r"(?!(?:from|since|in|with|and|of|to|compared|XXXX \w+ XXXX)\b)",
+        "SAME ",
+    ),
+    (
+        r"\b(?:persistent(?:ly)?|continued|new|now|still|worsening|improving|increasing|decreasing) "
+        r"(?!(?:from|since|in|of|or|and)\b)",
+        "",
+    ),
 ]
 # A part that only calls a structure unchanged says nothing once that word is gone.
 _STRUCTURE = (
@@ -111,10 +107,11 @@ def remove_comparisons(sentence: str) -> str:
     if not compares(sentence):
         return sentence
     for pattern, replacement in _REWRITES:
-        sentence = pattern.sub(replacement, sentence).strip()  # type: ignore[call-overload]
+        sentence = re.sub(pattern, replacement, sentence, flags=re.I).strip()
     parts = sentence.split(", ")
     if "SAME" in sentence and all(_EMPTY_PART.fullmatch(part) for part in parts):
         return ""
-    sentence = ", ".join(_EMPTY_LEAD.sub("", p) for p in parts if not ("SAME" in p and _EMPTY_PART.fullmatch(p)))
+    parts = [part for part in parts if not ("SAME" in part and _EMPTY_PART.fullmatch(part))]
+    sentence = ", ".join(_EMPTY_LEAD.sub("", part) for part in parts)
     sentence = _PREDICATE.sub(lambda m: f"{m[1]} {'is' if m[2].endswith('s') else 'are'} present", sentence)
     return " ".join(sentence.replace("SAME", "").split()).replace(" ,", ",")

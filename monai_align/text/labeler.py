@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from monai_align.text import lexicon
-from monai_align.text.lexicon import FINDINGS, NO_FINDING
+from monai_align.text.lexicon import FINDINGS, LEXICON, NO_FINDING, STRUCTURES, phrases
 from monai_align.text.tokenizer import split_sentences
 
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
@@ -16,21 +16,17 @@ PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 LABELER = "monai_align rules 1"
 
 _RANK = {ABSENT: 0, UNCERTAIN: 1, PRESENT: 2}
-_SIZE_WORDS = (
-    (lexicon.ENLARGED, PRESENT),
-    (lexicon.BORDERLINE, UNCERTAIN),
-    (lexicon.NORMAL, ABSENT),
-    (lexicon.UNCHANGED, UNCERTAIN),
-)
+_SIZE_WORDS = {
+    lexicon.ENLARGED: PRESENT,
+    lexicon.NORMAL: ABSENT,
+    lexicon.BORDERLINE: UNCERTAIN,
+    lexicon.UNCHANGED: UNCERTAIN,
+}
 # What may stand between a structure and the word that gives its size.
 _SIZE_BEFORE = re.compile(r"(?:[ ,]+(?:of|the|in|size|sized|appearance|appearing|right|left|superior|upper|and))* ")
-_OTHER_SUBJECT = re.compile(
-    r"\b(?:with|without|aorta|aortic|hernia|overl\w+|project\w+|effusions?|nodes?|lymph|arter\w+)\b"
-)
-_EXPLANATIONS = ("Atelectasis", "Pneumonia", "Consolidation", "Edema", "Pleural Effusion", "Pleural Other")
-_ENGLISH = re.compile(
-    r"\b(?:lungs?|heart|chest|effusions?|opacit(?:y|ies)|cardiomegaly|atelectasis|unremarkable|acute|enlarged|clear)\b",
-    re.I,
+_OTHER_SUBJECT = phrases(r"with|without|aorta|aortic|hernia|overl\w+|project\w+|effusions?|nodes?|lymph|arter\w+")
+_ENGLISH = phrases(
+    "lungs?|heart|chest|effusions?|opacit(?:y|ies)|cardiomegaly|atelectasis|unremarkable|acute|enlarged|clear"
 )
 _REACH = 400  # characters over which a cue acts; it also keeps the time linear in a sentence's length
 
@@ -74,7 +70,7 @@ def _status(finding: str, clause: str, start: int, end: int) -> int:
     if finding != "Support Devices" and lexicon.MAYBE_BEFORE.search(before):
         return UNCERTAIN
     neighbours = [*re.findall(r"\w+", before)[-3:], *re.findall(r"\w+", after)[:2]]
-    if finding in _EXPLANATIONS and lexicon.ALTERNATIVE.search(" ".join(neighbours)):
+    if LEXICON[finding].explains and lexicon.ALTERNATIVE.search(" ".join(neighbours)):
         return UNCERTAIN
     return PRESENT
 
@@ -87,21 +83,21 @@ def _is_about(subject: re.Match[str] | None, word: re.Match[str]) -> bool:
 def _size(finding: str, clause: str, start: int, end: int) -> Mention | None:
     """What the clause says of the size of the structure at `start:end`."""
     other = _OTHER_SUBJECT.search(clause, end, end + _REACH)
-    found = []  # the nearest word decides, but "stable" only when no other does
-    for pattern, value in _SIZE_WORDS:
-        weak = pattern is lexicon.UNCHANGED
+    distances = {}
+    for pattern, value in _SIZE_WORDS.items():
         for word in pattern.finditer(clause, max(0, start - 60), end + _REACH):
             if word.end() <= start and _SIZE_BEFORE.fullmatch(clause, word.end(), start):
-                found.append((weak, -1, -value, word))
+                distances[word] = -1
             elif word.start() >= end and not (value == PRESENT and _is_about(other, word)):
-                found.append((weak, word.start() - end, -value, word))
-    if not found:
+                distances[word] = word.start() - end
+    if not distances:
         return None
-    weak, _, rank, word = min(found, key=lambda item: item[:3])
-    value = -rank
+    telling = [word for word in distances if word.re is not lexicon.UNCHANGED]
+    word = min(telling or distances, key=distances.__getitem__)
+    value = _SIZE_WORDS[word.re]
     if value == PRESENT:
         value = _status(finding, clause, word.start(), word.end())
-    elif weak and finding == "Cardiomegaly" and "heart size" not in clause:
+    elif not telling and finding == "Cardiomegaly" and "heart size" not in clause:
         return None
     return Mention(finding, value, min(start, word.start()), max(end, word.end()))
 
@@ -113,13 +109,11 @@ def find_mentions(sentence: str) -> tuple[Mention, ...]:
     mentions = []
     for offset, clause in _clauses(lowered):
         found: list[Mention | None] = []
-        for finding, pattern in lexicon.MENTIONS.items():
-            if pattern.search(clause):
-                text = _blank(lexicon.LOOKALIKES[finding], clause) if finding in lexicon.LOOKALIKES else clause
-                found += [
-                    Mention(finding, _status(finding, clause, *m.span()), *m.span()) for m in pattern.finditer(text)
-                ]
-        for finding, pattern in lexicon.STRUCTURES.items():
+        for finding, entry in LEXICON.items():
+            if entry.names and entry.names.search(clause):
+                names = entry.names.finditer(_blank(entry.lookalikes, clause) if entry.lookalikes else clause)
+                found += [Mention(finding, _status(finding, clause, *name.span()), *name.span()) for name in names]
+        for finding, pattern in reversed(STRUCTURES.items()):  # the heart first, as in a report
             found += [_size(finding, clause, *match.span()) for match in pattern.finditer(clause)]
         mentions += [m._replace(start=m.start + offset, end=m.end + offset) for m in found if m]
     return tuple(mentions)
@@ -153,7 +147,7 @@ def reads_poorly(reports: Sequence[str]) -> str | None:
     the findings that is looked for.
     """
     sample = reports[:: len(reports) // 300 + 1]
-    known = sum(bool(_ENGLISH.search(report)) for report in sample)
+    known = sum(bool(_ENGLISH.search(report.lower())) for report in sample)
     if known >= 0.3 * len(sample):
         return None
     return (

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 
 from monai_align.text.labeler import PRESENT, label_report
-from monai_align.text.lexicon import FINDINGS, NO_FINDING
+from monai_align.text.lexicon import LEXICON, NO_FINDING
 
 #: These only say that nothing else applies, so the decoder is never told their state.
 NORMAL_TAGS = ("normal", NO_FINDING.lower())
-_SYNONYMS = {"cicatrix": "Lung Opacity", "device": "Support Devices"}
 
 
 def tag_findings(tags: Sequence[str]) -> dict[str, str]:
     """The finding that each tag stands for, where there is one."""
-    named = {finding.lower(): finding for finding in FINDINGS} | _SYNONYMS
-    read = {tag: [finding for finding in FINDINGS if label_report(tag).get(finding) == PRESENT] for tag in tags}
-    return {tag: named.get(tag) or read[tag][0] for tag in tags if tag in named or read[tag]}
+    findings: dict[str, str] = {}
+    for tag, (finding, entry) in product(tags, LEXICON.items()):
+        if tag in (finding.lower(), *entry.tags) or label_report(tag).get(finding) == PRESENT:
+            findings.setdefault(tag, finding)
+    return findings
 
 
 def leading_tags(findings: dict[str, str]) -> dict[str, str]:

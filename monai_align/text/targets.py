@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import lru_cache
 
 from monai_align.text.comparisons import GONE, compares, remove_comparisons
 from monai_align.text.gaps import has_gap, mend_gaps
 from monai_align.text.labeler import ABSENT, PRESENT, Mention, find_mentions
-from monai_align.text.lexicon import STRUCTURES
+from monai_align.text.lexicon import LEXICON, STRUCTURES
 from monai_align.text.signatures import names_person
 from monai_align.text.tokenizer import detokenize, split_sentences, tokenize
 
@@ -62,15 +62,13 @@ def _sound_start(sentence: str) -> str:
 
 def _restate(sentence: str, mention: Mention) -> str:
     """One finding as a phrase of its own, with the side, size and place that stand next to it."""
-    if mention.finding in STRUCTURES and "cardiomegaly" not in sentence[mention.start : mention.end].lower():
-        return "The heart is enlarged" if mention.finding == "Cardiomegaly" else "The mediastinum is widened"
+    name = sentence[mention.start : mention.end]
+    if mention.finding in STRUCTURES and "cardiomegaly" not in name.lower():
+        return LEXICON[mention.finding].enlarged
     leading = _LEADING.search(sentence, max(0, mention.start - 80), mention.start)
     place = _PLACE.match(sentence, mention.end)
-    name = re.sub(
-        r"^(atelecta|consolidat)\w+",
-        lambda m: m[1] + ("sis" if m[1][0] == "a" else "ion"),
-        sentence[mention.start : mention.end],
-    )
+    name = re.sub(r"^atelecta\w+", "atelectasis", name)
+    name = re.sub(r"^consolidat\w+", "consolidation", name)
     phrase = f"{leading[0] if leading else ''}{name}{place[1] if place else ''}"
     return phrase if mention.value == PRESENT else f"Possible {phrase[0].lower()}{phrase[1:]}"
 
@@ -96,22 +94,13 @@ def _repair(sentence: str) -> tuple[str, ...]:
     return tuple(text for text in (repaired, *restated) if text and not _unusable(text))
 
 
-def _anonymous(sentence: str) -> list[str]:
-    """The sentence, or only its findings if it names a person."""
-    return [_restate(sentence, m) for m in _stated(sentence).values()] if names_person(sentence) else [sentence]
-
-
-def _within(sentence: str, known: Container[str]) -> list[str]:
-    """The sentence if all its words are known, else its findings alone. An unknown word is never guessed or skipped."""
-
-    def spelt(text: str) -> bool:
-        return all(token in known for token in tokenize(text))
-
-    return (
-        [sentence]
-        if spelt(sentence)
-        else list(filter(spelt, (_restate(sentence, m) for m in _stated(sentence).values())))
-    )
+def _passing(sentences: Iterable[str], passes: Callable[[str], bool]) -> Iterator[str]:
+    """The sentences that pass, and of the others only the findings. A word is never guessed or skipped."""
+    for sentence in sentences:
+        if passes(sentence):
+            yield sentence
+        else:
+            yield from filter(passes, (_restate(sentence, mention) for mention in _stated(sentence).values()))
 
 
 def clean_target(report: str, known: Container[str] | None = None, repair: bool = True) -> str:
@@ -129,10 +118,10 @@ def clean_target(report: str, known: Container[str] | None = None, repair: bool 
         >>> clean_target("Stable mild cardiomegaly. The XXXX are intact. Calcified lymph XXXX are again seen.")
         'Mild cardiomegaly. Calcified lymph nodes are seen.'
     """
-    sentences = [text for sentence in split_sentences(report) for text in _anonymous(sentence)]
+    sentences = _passing(split_sentences(report), lambda text: not names_person(text))
     if repair:
-        sentences = [text for sentence in sentences for text in _repair(sentence)]
+        sentences = (text for sentence in sentences for text in _repair(sentence))
     if known is not None:
-        sentences = [text for sentence in sentences for text in _within(sentence, known)]
+        sentences = _passing(sentences, lambda text: all(token in known for token in tokenize(text)))
     written = [detokenize(tokenize(sentence)) for sentence in sentences]
     return " ".join(dict.fromkeys(written) if repair else written)

@@ -27,9 +27,7 @@ def _passages(text: str) -> Iterable[str]:
 
 def unwrap(text: str) -> str:
     """The text on one line, with a full stop where a line break alone ended a sentence."""
-    if "\n" not in text:
-        return " ".join(text.split())
-    lines = [line for passage in _passages(text.replace("\r", "")) if (line := " ".join(passage.split()))]
+    lines = [line for passage in _passages(text.replace("\r\n", "\n")) if (line := " ".join(passage.split()))]
     return " ".join([*(line if line[-1] in ".!?;" else f"{line}." for line in lines[:-1]), *lines[-1:]])
 
 

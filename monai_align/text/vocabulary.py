@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from monai_align.text.tokenizer import tokenize
 
@@ -31,9 +32,10 @@ class Vocabulary:
     def from_reports(cls, reports: Iterable[str], min_count: int = 1) -> Vocabulary:
         """The tokens seen at least `min_count` times, each in its commonest spelling."""
         spellings = Counter(token for report in reports for token in tokenize(report))
+        lower_case_first = Counter({spelling: spellings[spelling] for spelling in sorted(spellings, key=str.swapcase)})
         counts: Counter[str] = Counter()
         commonest: dict[str, str] = {}
-        for spelling, count in sorted(spellings.items(), key=lambda item: (-item[1], item[0].swapcase())):
+        for spelling, count in lower_case_first.most_common():
             counts[spelling.lower()] += count
             commonest.setdefault(spelling.lower(), spelling)
         return cls([word for key, word in commonest.items() if counts[key] >= min_count or key == "."])
@@ -50,10 +52,5 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         """The tokens up to the first end mark."""
-        tokens = []
-        for index in ids:
-            if index == EOS:
-                break
-            if index >= len(_SPECIAL):
-                tokens.append(self._tokens[index])
-        return tokens
+        written = takewhile(lambda index: index != EOS, ids)
+        return [self._tokens[index] for index in written if index >= len(_SPECIAL)]
