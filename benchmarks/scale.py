@@ -2,6 +2,7 @@
 
 python benchmarks/scale.py index     a generated folder in MIMIC-CXR's layout: a tenth of its size, then all of it
 python benchmarks/scale.py memory    training and inference with a tiny network: IU X-Ray's size, then ten times it
+python benchmarks/scale.py ahead     indexing 6,000 studies with `read_ahead` and without, from disk and from memory
 """
 
 import argparse
@@ -9,14 +10,19 @@ import csv
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
+from unittest.mock import patch
 
-from monai_align.data import write_phantoms
+from monai_align.data import read_dataset, splits, write_phantoms
+from monai_align.data.layouts import mimic
 from monai_align.data.layouts.common import LABEL_COLUMNS
+from monai_align.files import read_ahead
 
 MIMIC_STUDIES, MIMIC_IMAGES, IU_STUDIES = 227_835, 377_110, 2955
 REPORT = """                                 FINAL REPORT
@@ -83,6 +89,25 @@ def index(scratch: Path) -> None:
         measure(f"Indexing {studies} studies", "monai_align", "inspect", folder)
 
 
+def forget(files: list[Path]) -> None:
+    """Have the system drop the files' contents from its memory."""
+    for file in files:
+        with open(file, "rb") as opened:
+            os.fdatasync(opened.fileno())
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def ahead(scratch: Path) -> None:
+    write_mimic(scratch, 6000)
+    files = [path for path in scratch.rglob("*") if path.is_file()]
+    for source in ("disk", "memory"):
+        for name, reader in {"with": read_ahead, "without": lambda paths, *_: paths}.items():
+            with patch.object(mimic, "read_ahead", reader), patch.object(splits, "read_ahead", reader):
+                setup = (lambda: forget(files)) if source == "disk" else "pass"
+                seconds = timeit.repeat(lambda: read_dataset(scratch), setup, number=1, repeat=5)
+            print(f"From {source}, {name} read_ahead: {statistics.median(seconds):.1f} s")
+
+
 def memory(scratch: Path) -> None:
     phantoms = write_phantoms(scratch / "phantoms", 300, 0, 0)
     drawn = [json.loads(line) for line in (phantoms / "studies.jsonl").read_text().splitlines()]
@@ -102,8 +127,9 @@ def memory(scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["index", "memory"])
-    part = {"index": index, "memory": memory}[parser.parse_args().part]
+    parts = {"index": index, "memory": memory, "ahead": ahead}
+    parser.add_argument("part", choices=parts)
+    part = parts[parser.parse_args().part]
     with tempfile.TemporaryDirectory() as scratch:
         part(Path(scratch))
 

@@ -6,73 +6,46 @@ import gzip
 import json
 import os
 import shutil
-import stat
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
+
+from charset_normalizer import from_bytes
 
 from monai_align.errors import InputError, describe
 
 PathLike = str | os.PathLike[str]
-_THREADS, _BLOCK = 4, 256
+_FILES_AHEAD = 256
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _OUR_MARKS = {"html": b'name="generator" content="monai_align', "sr": b"monai_align"}
 
 
-def _file_size(path: str) -> int | None:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
-
-
-def file_sizes(paths: Sequence[str]) -> dict[str, int | None]:
-    """In bytes; None for what is not a file. Several are asked for at once, as a cold disk is mostly waited for."""
-    blocks = (paths[start : start + _BLOCK] for start in range(0, len(paths), _BLOCK))
-    with ThreadPoolExecutor(_THREADS) as pool:
-        sizes = pool.map(lambda block: list(map(_file_size, block)), blocks)
-        return dict(zip(paths, chain.from_iterable(sizes), strict=True))
-
-
 def read_ahead(paths: Sequence[str], part: Callable[[str], tuple[int, int]] = lambda _: (0, 0)) -> Iterator[str]:
-    """The paths, each once the system has been told to fetch it, or the part with this start and length.
-
-    Threads that read small files would spend longer queueing for the interpreter than they save.
-    """
-    for start in range(0, len(paths), _BLOCK):
-        for path in paths[start : start + _BLOCK] if hasattr(os, "posix_fadvise") else ():
-            with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
-                os.posix_fadvise(file.fileno(), *part(path), os.POSIX_FADV_WILLNEED)
-        yield from paths[start : start + _BLOCK]
+    """The paths, each once the system has been told to fetch it, or the part with this start and length."""
+    for start in range(0, len(paths), _FILES_AHEAD):
+        block = paths[start : start + _FILES_AHEAD]
+        if hasattr(os, "posix_fadvise"):
+            for path in block:
+                with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+                    os.posix_fadvise(file.fileno(), *part(path), os.POSIX_FADV_WILLNEED)
+        yield from block
 
 
 def read_text(path: PathLike) -> str:
     """The text of a file, gzipped or not, in a Unicode encoding or Windows' Western one."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            data = file.read()
+        data = Path(path).read_bytes()
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: damaged gzip file ({error})") from error
     except OSError as error:
         raise InputError(describe(error)) from error
-    try:
-        if b"\0" not in data:
-            return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        if any(not line.isascii() and "\ufffd" not in line.decode(errors="replace") for line in data.splitlines()):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{path}: line {line} is not UTF-8, though other lines are; save it as UTF-8") from error
-    from charset_normalizer import from_bytes
-
-    # Left to choose among all code pages, the detector takes a lone "é" in English text for another letter.
-    match = from_bytes(data, cp_isolation=["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"], threshold=1).best()
+    # A sample of one byte turns off the statistics, which take UTF-8 that is rich in symbols for another encoding.
+    match = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=100).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{path}: not text in a known encoding; save it as UTF-8")
     return str(match)
@@ -86,7 +59,7 @@ def read_json(path: PathLike) -> Any:
         raise InputError(f"{path}: not valid JSON (line {error.lineno}: {error.msg})") from error
 
 
-def _sibling(path: Path) -> Path:
+def _draft_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
 
 
@@ -100,7 +73,7 @@ def atomic_file(path: PathLike, durable: bool = True) -> Iterator[IO[bytes]]:
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _sibling(path)
+    draft = _draft_path(path)
     try:
         with open(draft, "wb") as file:
             yield file
@@ -134,7 +107,7 @@ def previous_version(path: Path) -> Path:
 def atomic_folder(path: PathLike) -> Iterator[Path]:
     """An empty folder that takes the place of `path` when the block ends without an error."""
     path = Path(path).resolve()
-    draft, previous = _sibling(path), previous_version(path)
+    draft, previous = _draft_path(path), previous_version(path)
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -149,8 +122,9 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
 
 def refuse_existing(*paths: PathLike) -> None:
     """Raise for the first of the paths that exists."""
-    if taken := [path for path in paths if os.path.lexists(path)]:
-        raise InputError(f"{taken[0]}: already exists; choose another name")
+    for path in paths:
+        if os.path.lexists(path):
+            raise InputError(f"{path}: already exists; choose another name")
 
 
 def refuse_foreign(path: PathLike | None, kind: str) -> None:

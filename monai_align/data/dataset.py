@@ -11,7 +11,7 @@ from monai_align.data.layouts import read_layout
 from monai_align.data.splits import assign_splits, find_leaks
 from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex
 from monai_align.errors import InputError
-from monai_align.files import PathLike, file_sizes
+from monai_align.files import PathLike
 from monai_align.text.labeler import PRESENT, UNCERTAIN, label_report, reads_poorly
 from monai_align.text.lexicon import FINDINGS
 from monai_align.text.sections import SECTIONS
@@ -38,7 +38,7 @@ def _complete_splits(index: StudyIndex, seed: int) -> None:
         index.split_origin = f"given, with a tenth of the training patients for validation, split seed {seed}"
 
 
-def _unfit(study: Study, index: StudyIndex, purpose: str, sizes: Mapping[str, int | None]) -> Dropped | None:
+def _unfit(study: Study, index: StudyIndex, purpose: str, sizes: Mapping[str, int]) -> Dropped | None:
     if not study["image"]:
         return Dropped(study["id"], "no image")
     if "unreported" in study:
@@ -49,7 +49,7 @@ def _unfit(study: Study, index: StudyIndex, purpose: str, sizes: Mapping[str, in
         return Dropped(study["id"], "no split, where other studies have one")
     if purpose == "training":  # elsewhere the study stays, to be given an error of its own
         for path in study["image"]:
-            if sizes[path] is None:
+            if path not in sizes:
                 return Dropped(study["id"], "missing image", path)
             if not sizes[path]:
                 return Dropped(study["id"], "empty image", path)
@@ -145,7 +145,9 @@ def read_dataset(
     if unit == "image":
         index.studies = _per_image(index.studies)
     if purpose != "inference":
-        sizes = file_sizes([path for study in index.studies for path in study["image"]])
+        sizes = {
+            file: os.path.getsize(file) for study in index.studies for file in study["image"] if os.path.isfile(file)
+        }
         verdicts = [_unfit(study, index, purpose, sizes) for study in index.studies]
         index.studies = [study for study, unfit in zip(index.studies, verdicts, strict=True) if not unfit]
         index.dropped += filter(None, verdicts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import namedtuple
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from monai_align.data.study import Study
@@ -16,6 +17,7 @@ SPLIT_NAMES = {
 }
 _FEW_PATIENTS = 200
 _SAMPLE = 4096  # bytes
+_Image = namedtuple("_Image", ["path", "split"])
 
 
 def _patient(study: Study) -> str:
@@ -50,32 +52,34 @@ def _digest(path: str, start: int = 0, length: int = -1) -> bytes | None:
         return None  # named when the study is read
 
 
-def _in_both(images: Sequence[tuple[str, Study]], keys: Iterable[Hashable]) -> list[tuple[str, Study]]:
+def _shared_with_training(images: Sequence[_Image], keys: Iterable[Hashable]) -> list[_Image]:
     """The images whose key is found in training and outside it."""
     keyed = [(key, image) for key, image in zip(keys, images, strict=True) if key is not None]
-    outside = {key for key, (_, study) in keyed if study["split"] != "train"}
-    shared = {key for key, (_, study) in keyed if key in outside and study["split"] == "train"}
-    return [image for key, image in keyed if key in shared]
+    inside = {key for key, image in keyed if image.split == "train"}
+    outside = {key for key, image in keyed if image.split != "train"}
+    return [image for key, image in keyed if key in inside and key in outside]
 
 
-def find_leaks(studies: list[Study], sizes: Mapping[str, int | None]) -> list[str]:
+def find_leaks(studies: list[Study], sizes: Mapping[str, int]) -> list[str]:
     """Warnings about patients and identical image files that training shares with another split."""
 
     def middle(path: str) -> tuple[int, int]:
-        return (sizes[path] or 0) // 2, _SAMPLE
+        return sizes[path] // 2, _SAMPLE
 
-    trained = {study["patient_id"] for study in studies if study["split"] == "train" and "patient_id" in study}
-    images = [(path, study) for study in studies for path in study["image"]]
+    def patients(split: str) -> set[str]:
+        return {study["patient_id"] for study in studies if study["split"] == split and "patient_id" in study}
+
+    images = [_Image(path, study["split"]) for study in studies for path in study["image"]]
     # Each step is dearer than the last, and left with fewer files.
-    images = _in_both(images, (sizes[path] for path, _ in images))
-    fetched = read_ahead([path for path, _ in images], middle)
-    images = _in_both(images, (_digest(path, *middle(path)) for path in fetched))
-    images = _in_both(images, (_digest(path) for path, _ in images))
+    images = _shared_with_training(images, (sizes.get(image.path) for image in images))
+    fetched = read_ahead([image.path for image in images], middle)
+    images = _shared_with_training(images, (_digest(path, *middle(path)) for path in fetched))
+    images = _shared_with_training(images, (_digest(image.path) for image in images))
     warnings = []
-    for split in SPLITS[1:]:
-        if shared := trained & {study.get("patient_id") for study in studies if study["split"] == split}:
+    for split in ("val", "test"):
+        if shared := patients("train") & patients(split):
             warnings.append(f"{len(shared)} patient(s) are in both the train and {split} splits, which inflates scores")
-        if copies := [path for path, study in images if study["split"] == split]:
+        if copies := [image.path for image in images if image.split == split]:
             warnings.append(
                 f"{len(copies)} image(s) of the {split} split are identical to a training image, such as {copies[0]}"
             )

@@ -69,6 +69,16 @@ def test_tables_as_people_save_them(folder, form):
     assert studies(folder, SAVED[form]) == studies(folder, CLEAN)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize("text", ["é", "Größe", "“mild”", "it\u2019s", "30°", "5 µg", "€ … ± ___ § • ½"])
+def test_a_rare_letter_reads_alike_in_every_encoding(tmp_path, text, plain_rows, encoding):
+    rows = [["id", "report"], *[["1", "The lungs are clear."]] * plain_rows, ["2", text]]
+    (tmp_path / "t.csv").write_bytes(as_csv(rows).encode(encoding))
+    *_, (_, last) = read_columns(tmp_path / "t.csv", "id", "report")
+    assert last == {"id": "2", "report": text}
+
+
 def test_xlsx_json_lines_and_other_column_names(folder):
     book = openpyxl.Workbook()
     for row in [["A title"], HEADER, *ROWS]:
@@ -95,7 +105,7 @@ def test_xlsx_json_lines_and_other_column_names(folder):
         ("image,report,tags\nimg/a.png,No effusion, edema or pneumothorax.", "its tags cell is a sentence"),
         ("image,report,view\nimg/a.png,Heart normal, large pneumothorax.", "its view cell is a sentence"),
         ("id,image,report\n1,img/a.png,Heart normal.\nLarge pneumothorax.", "line 3: its id cell is a sentence"),
-        ("image,report\nimg/a.png,Opacité\n".encode() + "img/b.png,Opacité".encode("cp1252"), "line 3 is not UTF-8"),
+        ("image,report\nimg/a.png,Clear".encode("utf-16-le"), "not text in a known encoding"),
         ("image,report,split\nimg/a.png,Clear,holdout", "not train, val or test"),
         ("image,report\nimg/a.png," + "a " * 60_000, "too long"),
     ],
