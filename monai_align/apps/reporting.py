@@ -6,6 +6,7 @@ import json
 import logging
 import os
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -48,7 +49,7 @@ def _write_documents(model: Pipeline, prediction: Prediction, html: str | None, 
 
 
 def _as_text(prediction: Prediction) -> str:
-    likeliest = sorted(prediction["tags"].items(), key=lambda item: -item[1])[:_SHOWN_TAGS]
+    likeliest = Counter(prediction["tags"]).most_common(_SHOWN_TAGS)
     lines = [prediction["report"], "", "Likeliest tags: " + "; ".join(f"{tag} {p:.2f}" for tag, p in likeliest)]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in prediction["warnings"]), NOTICE])
 
@@ -60,7 +61,8 @@ def _one_study(args: Namespace) -> None:
     prediction = model(args.inputs)
     if args.out:
         file = PredictionFile(args.out, model.name, args.resume)
-        file.write([prediction] * len(file.pending([{"id": prediction["id"], "image": prediction["image"]}])))
+        if file.pending([{"id": prediction["id"], "image": prediction["image"]}]):
+            file.write([prediction])
     print(json.dumps(prediction) if args.json else _as_text(prediction), flush=True)
     _write_documents(model, prediction, args.html, args.sr)
 
@@ -69,9 +71,8 @@ def _predictions(model: Pipeline, studies: list[Study], args: Namespace) -> Iter
     """A study's documents are written before its line, so that a resumed run leaves none out."""
     for prediction in tqdm(model.stream(studies, args.batch_size), "Reports", len(studies), leave=False, disable=None):
         stem = file_stem(prediction["id"])
-        html, sr = (
-            folder and os.path.join(folder, stem + end) for folder, end in [(args.html, ".html"), (args.sr, ".dcm")]
-        )
+        html = args.html and os.path.join(args.html, f"{stem}.html")
+        sr = args.sr and os.path.join(args.sr, f"{stem}.dcm")
         try:
             if "error" not in prediction:
                 _write_documents(model, prediction, html, sr)

@@ -64,6 +64,10 @@ def is_radiograph(header: Dataset) -> bool:
     return modality(header) in _RADIOGRAPH_MODALITIES
 
 
+def not_a_radiograph(header: Dataset) -> str:
+    return f"has the modality {modality(header)[:16]}, so it is not a radiograph"
+
+
 def is_capture(header: Dataset) -> bool:
     """True for a secondary capture, which may be a film, or a scanned form."""
     return modality(header) in ("OT", "SC")

@@ -44,9 +44,7 @@ def download_openi(folder: PathLike, url: str = OPENI_URL) -> None:
                     raise ValueError(f"the connection ended after {file.tell()} of {size} bytes")
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = describe(error.__cause__ or error)
-            raise InputError(
-                f"{source}: download failed ({cause}); run again, or save it in {folder} yourself"
-            ) from error
+            raise InputError(f"{source}: download failed ({cause}); run again, or save it in {folder}") from error
 
 
 def archive_members(archive: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
@@ -56,11 +54,9 @@ def archive_members(archive: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
             for member in tar:
                 name = PurePosixPath(member.name.replace("\\", "/"))
                 if name.is_absolute() or ".." in name.parts or member.issym() or member.islnk():
-                    raise InputError(
-                        f"{archive}: refused, as its member {member.name!r} is a link or points outside it"
-                    )
+                    raise InputError(f"{archive}: refused, as {member.name!r} in it is a link or points outside it")
                 if member.size > _LARGEST_MEMBER:
-                    raise InputError(f"{archive}: refused, as its member {member.name!r} is over 256 MB")
+                    raise InputError(f"{archive}: refused, as {member.name!r} in it is over 256 MB")
                 if name.suffix == suffix and not name.name.startswith(".") and (file := tar.extractfile(member)):
                     yield name.name.replace(":", "_"), file.read()
     except (tarfile.TarError, EOFError, OSError, zlib.error) as error:

@@ -108,10 +108,15 @@ def _write_study(folder: Path, id: str, rng: np.random.Generator) -> dict[str, A
     present = [name for name in _WORDING if rng.random() < _PREVALENCE]
     sides = {name: None if name == "cardiomegaly" else str(rng.choice(["left", "right"])) for name in present}
     frontal, masks = _frontal(rng, sides)
-    views = {"frontal": frontal, **({"lateral": _lateral(rng, sides)} if rng.random() < 0.3 else {})}
+    views = {"frontal": frontal}
+    if rng.random() < 0.3:
+        views["lateral"] = _lateral(rng, sides)
     for view, image in views.items():
         image.save(folder / "images" / f"{id}_{view}.png", compress_level=1)
-    sentences = [rng.choice(ways[name not in sides]).format(sides.get(name)) for name, ways in _WORDING.items()]
+    sentences = [
+        rng.choice(statements if name in sides else denials).format(sides.get(name))
+        for name, (statements, denials) in _WORDING.items()
+    ]
     return {
         "id": id,
         "image": [f"images/{id}_{view}.png" for view in views],

@@ -59,14 +59,16 @@ def _rows(path: Path, columns: Mapping[str, str], reports_only: bool) -> Iterato
     sides = [] if reports_only else [side for side in ("report", "reference") if side not in columns]
     named = {header.lower() for header in columns.values()}
     names |= {side: [alias for alias in names[side] if alias not in named] for side in sides}
-    rivals = {f"{side}/{alias}": [alias] for side in sides for alias in names[side]}
-    for line, row in read_table(path, names | rivals, [["report", "error"], *([name] for name in columns)]):
+    # Each alias is also read under a name of its own, to see whether the table has two of them.
+    aliases = {f"{side}/{alias}": [alias] for side in sides for alias in names[side]}
+    for line, row in read_table(path, names | aliases, [["report", "error"], *([name] for name in columns)]):
         for side in sides:
-            if len(found := [name.partition("/")[2] for name in row if name.startswith(f"{side}/")]) > 1:
+            found = [repr(alias) for alias in names[side] if f"{side}/{alias}" in row]
+            if len(found) > 1:
                 raise InputError(
-                    f"{path}: both {found[0]!r} and {found[1]!r} could be the {side}; say --column {side}=NAME"
+                    f"{path}: both {found[0]} and {found[1]} could be the {side}; say --column {side}=NAME"
                 )
-        yield line, {name: cell for name, cell in row.items() if name not in rivals}
+        yield line, {name: cell for name, cell in row.items() if name not in aliases}
 
 
 def read_predictions(
@@ -88,9 +90,7 @@ def read_predictions(
         raise InputError(f"{path}: holds no reports")
     if not any("id" in row for row in rows.values()):
         if joined:
-            raise InputError(
-                f"{path}: has no column named 'id', by which its rows could be matched with another file's"
-            )
+            raise InputError(f"{path}: has no column named 'id', by which to match its rows with another file's")
         return [{"id": str(number), **row} for number, row in enumerate(rows.values(), 1)]
     first_lines: dict[str, int] = {}
     for line, row in rows.items():
@@ -107,15 +107,13 @@ def read_labels(path: PathLike) -> dict[str, dict[str, int]]:
     labels: dict[str, dict[str, int]] = {}
     for line, row in read_table(Path(path), columns, [["id"], [*LABEL_COLUMNS, "findings"]]):
         where, id = f"{path}: line {line}", str(row.pop("id", ""))
-        cells = (
-            row["findings"]
-            if isinstance(row.get("findings"), dict)
-            else {k: v for k, v in row.items() if k != "findings"}
-        )
+        cells = row.pop("findings", None)
+        if not isinstance(cells, dict):
+            cells = row
+            if missing := [name for name in LABEL_COLUMNS[1:] if name not in cells]:
+                raise InputError(f"{where}: there is no column for {missing[0]!r}")
         if unknown := sorted(cells.keys() - set(LABEL_COLUMNS)):
             raise InputError(f"{where}: {unknown[0]!r} is not one of CheXpert's labels")
-        if cells is not row.get("findings") and (missing := [name for name in LABEL_COLUMNS[1:] if name not in cells]):
-            raise InputError(f"{where}: there is no column for {missing[0]!r}")
         if id in labels or not id:
             raise InputError(f"{where}: " + (f"the id {id!r} is repeated" if id else "there is no id"))
         values = {name: label_value("" if cell is None else str(cell), where) for name, cell in cells.items()}

@@ -11,26 +11,36 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from monai_align.errors import InputError, describe
 from monai_align.files import read_json, read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".csv.gz", ".tsv.gz", ".jsonl.gz")
 MAX_CELL = 100_000  # characters
-_BLANKS = frozenset(
-    {"NA", "N/A", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
-)  # as R, Excel, SQL and pandas write them
+_BLANKS = {"NA", "N/A", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}  # as R, Excel, SQL and pandas write them
+_DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
 
 #: A line number and its cells by column name. Cells are text; in JSON Lines also lists and objects.
 Row = tuple[int, dict[str, Any]]
 #: For each name that the caller uses, the headers that mean it, the likeliest first.
 Columns = Mapping[str, Sequence[str]]
+#: Groups of names from `Columns`; a table must have one of each group.
+Required = Sequence[Sequence[str]]
 
 
 class MissingColumnError(InputError):
     """The file is a table, but not the one that was looked for."""
+
+
+class _Header(NamedTuple):
+    """A row that may be the header, in one reading of the file: a sheet, or the text under one separator."""
+
+    reading: int
+    line: int
+    cells: list[str]
+    places: dict[str, list[int]]
 
 
 def _key(header: object) -> str:
@@ -47,11 +57,11 @@ def _locate(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:
     return found
 
 
-def _satisfies(found: Collection[str], required: Sequence[Sequence[str]]) -> bool:
+def _satisfies(found: Collection[str], required: Required) -> bool:
     return all(any(name in found for name in either) for either in required)
 
 
-def _missing(path: Path, header: Sequence[str], columns: Columns, required: Sequence[Sequence[str]]) -> InputError:
+def _missing(path: Path, header: Sequence[str], columns: Columns, required: Required) -> InputError:
     found = _locate(header, columns)
     lacking = next((either for either in required if not _satisfies(found, [either])), required[0])
     names = " or ".join(repr(columns[name][0]) for name in lacking)
@@ -93,43 +103,46 @@ def _sheets(path: Path) -> list[list[tuple[int, list[str]]]]:
         raise InputError(f"{path}: not a readable xlsx file ({describe(error)})") from error
 
 
-def _grid(path: Path, columns: Columns, required: Sequence[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
-    """The rows from the header on, of the one sheet or separator under which the table has its header."""
-    text = None if path.suffix.lower() == ".xlsx" else read_text(path)
-    delimiters = ",;\t|"
-    readings = _sheets(path) if text is None else [_csv_rows(path, text[:1_000_000], d, False) for d in delimiters]
-    headers = []  # the best candidate of each reading
+def _find_header(path: Path, readings: Sequence[Iterable], columns: Columns, required: Required) -> _Header:
+    """The first of the rows that name the most columns."""
+    candidates = []
     for number, rows in enumerate(readings):
-        filled = islice(((line, cells) for line, cells in rows if any(cells)), _HEADER_WITHIN)
-        scored = [(_satisfies(f := _locate(cells, columns), required), len(f), -line, cells) for line, cells in filled]
-        if scored:
-            headers.append((*max(scored), number))
-    if not headers:
+        filled = ((line, cells) for line, cells in rows if any(cells))
+        for line, cells in islice(filled, _HEADER_WITHIN):
+            candidates.append(_Header(number, line, cells, _locate(cells, columns)))
+    if not candidates:
         raise MissingColumnError(f"{path}: the table is empty")
-    usable, _, line, header, number = max(headers, key=lambda item: (*item[:3], -item[4]))
+    candidates.sort(key=lambda row: row.line)
+    usable = [row for row in candidates if _satisfies(row.places, required)]
+    header = max(usable or candidates, key=lambda row: len(row.places))
     if not usable:
-        raise _missing(path, header, columns, required)
-    if text is None and sum(item[0] for item in headers) > 1:
+        raise _missing(path, header.cells, columns, required)
+    if path.suffix.lower() == ".xlsx" and any(row.reading != header.reading for row in usable):
         raise InputError(f"{path}: more than one sheet holds such a table; keep one, or save it as CSV")
-    source = readings[number] if text is None else _csv_rows(path, text, delimiters[number], True)
-    return (row for row in source if row[0] >= -line)
-
-
-def _grid_records(path: Path, columns: Columns, required: Sequence[Sequence[str]]) -> Iterator[Row]:
-    rows = _grid(path, columns, required)
-    _, header = next(rows)
-    places = _locate(header, columns)
-    if twice := [header[found[0]] for found in places.values() if len(found) > 1]:
+    if twice := [header.cells[found[0]] for found in header.places.values() if len(found) > 1]:
         raise InputError(f"{path}: more than one column is named {twice[0]!r}")
-    width = max(i + 1 for i, cell in enumerate(header) if cell.strip())
+    return header
+
+
+def _grid_records(path: Path, columns: Columns, required: Required) -> Iterator[Row]:
+    if is_workbook := path.suffix.lower() == ".xlsx":
+        sheets = _sheets(path)
+        header = _find_header(path, sheets, columns, required)
+        rows = iter(sheets[header.reading])
+    else:
+        text = read_text(path)
+        readings = [_csv_rows(path, text[:1_000_000], delimiter, strict=False) for delimiter in _DELIMITERS]
+        header = _find_header(path, readings, columns, required)
+        rows = _csv_rows(path, text, _DELIMITERS[header.reading], strict=True)
+    width = max(i + 1 for i, cell in enumerate(header.cells) if cell.strip())
     for line, cells in rows:
-        if cells == header or not any(map(str.strip, cells)):
+        if line <= header.line or cells == header.cells or not any(map(str.strip, cells)):
             continue
-        if path.suffix.lower() != ".xlsx" and any(map(str.strip, cells[width:])):
+        if not is_workbook and any(map(str.strip, cells[width:])):
             raise InputError(
                 f"{path}: line {line} has more cells than the header; put text that holds the separator in quotes"
             )
-        yield line, {name: cells[i].strip() if i < len(cells) else "" for name, (i,) in places.items()}
+        yield line, {name: cells[i].strip() if i < len(cells) else "" for name, (i,) in header.places.items()}
 
 
 def _json_cell(value: Any) -> Any:
@@ -138,9 +151,7 @@ def _json_cell(value: Any) -> Any:
     return "" if value is None or value != value else str(value).strip()  # pandas writes NaN for an empty cell
 
 
-def json_records(
-    path: Path, objects: Iterable[tuple[int, Any]], columns: Columns, required: Sequence[Sequence[str]]
-) -> Iterator[Row]:
+def json_records(path: Path, objects: Iterable[tuple[int, Any]], columns: Columns, required: Required) -> Iterator[Row]:
     """Rows from numbered JSON objects, whose keys are matched as headers are. Some object must have `required`."""
     seen: dict[tuple[str, ...], dict[str, list[int]]] = {}
     for line, item in objects:
@@ -181,15 +192,10 @@ class _FloatText(float):
         return self.text
 
 
-def read_table(path: Path, columns: Columns, required: Sequence[Sequence[str]]) -> Iterator[Row]:
-    """The rows of a table, with the wanted columns that it has.
+def read_table(path: Path, columns: Columns, required: Required) -> Iterator[Row]:
+    """The rows of a table, with the wanted columns that it has. The file's ending tells its format.
 
     Headers match whatever their case, spaces and underscores. Titles above the header and empty rows are passed over.
-
-    Args:
-        path: the file; its ending tells JSON Lines and xlsx from separated text.
-        columns: the wanted columns.
-        required: groups of names from `columns`; the table must have one of each group.
     """
     if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
         rows = json_records(path, _json_lines(path), columns, required)

@@ -17,6 +17,7 @@ from typing import IO
 import numpy as np
 
 PATIENCE = 120.0  # seconds without an answer, after which METEOR is given up
+_NO_WORDS = "\N{NO-BREAK SPACE}"  # METEOR stops at an empty field
 
 logger = logging.getLogger(__name__)
 
@@ -92,12 +93,13 @@ class MeteorProcess:
 
     def statistics(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """A row of match counts for each pair. The corpus score is that of the rows' sum."""
-        pairs = [(r.replace("|", ""), p.replace("|", "")) for p, r in zip(predictions, references, strict=True)]
-        rows = self._ask(
-            [f"SCORE ||| {reference} ||| {prediction or chr(0xA0)}" for reference, prediction in pairs], len(pairs)
-        )
-        # METEOR counts no chunk for a pair that matches whole and in order.
-        rows[(rows[:, -3] == 1) & (rows[:, -2:] == rows[:, :2]).all(1), -3] = 0
+        lines = [
+            f"SCORE ||| {reference.replace('|', '')} ||| {prediction.replace('|', '') or _NO_WORDS}"
+            for prediction, reference in zip(predictions, references, strict=True)
+        ]
+        rows = self._ask(lines, len(lines))
+        lengths, chunks, matched = rows[:, :2], rows[:, -3], rows[:, -2:]
+        chunks[(chunks == 1) & (matched == lengths).all(1)] = 0  # as METEOR does for a pair that matches whole
         return rows
 
     def scores(self, statistics: np.ndarray) -> np.ndarray:

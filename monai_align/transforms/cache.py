@@ -42,7 +42,6 @@ class ArrayCache:
 
     def put(self, source: str, array: np.ndarray) -> None:
         with atomic_file(self._entry(source), durable=False) as file:
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-            )
+            header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+            np.lib.format.write_array_header_1_0(file, header)
             file.write(array.tobytes())  # unlike np.save, this reports a full disk as such

@@ -124,10 +124,8 @@ class HeatMapd(Transform):
         grids, files = np.asarray(data["pred"]["heat_maps"].cpu()), data["image"].meta["files"]
         explanation = Explanation._of(data["result"], files, grids, self.tag_findings)
         tag = data.get("heat_map") or explanation._notable()[0]
-        result = {
-            **data["result"],
-            "heat_map": tag,
-            **({"preview": explanation._preview()} if data.get("preview") else {}),
-        }
+        result = {**data["result"], "heat_map": tag}
+        if data.get("preview"):
+            result["preview"] = explanation._preview()
         heat = np.rint(255 * explanation.heat_map(tag)).astype(np.uint8).T  # its writer takes (W, H)
         return {**data, "pred": heat, "result": result, "result_extension": ".png"}

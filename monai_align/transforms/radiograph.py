@@ -109,15 +109,19 @@ class LoadRadiographd(MapTransform):
             paths = image_paths(study[key])
             if not paths:
                 raise InputError("the study lists no image")
-            views = sorted(((*self.loader.read(path), path) for path in paths), key=lambda view: view[0].tobytes())
+            images, warnings = {}, {}
+            for path in paths:
+                images[path], warnings[path] = self.loader.read(path)
             patients, studies = identities(paths if len(paths) > 1 else [])
             if len(patients) > 1:
                 raise InputError(f"{paths[0]}: the files given as its views are of different patients")
+            study["warnings"] = list(study.get("warnings", ()))
             if len(studies) > 1:
-                study["warnings"] = [*study.get("warnings", ()), "its views come from different DICOM studies"]
-            image = torch.from_numpy(np.stack([pixels for pixels, _, _ in views]))
-            study[key] = MetaTensor(image, meta={"filename_or_obj": views[0][2], "files": [view[2] for view in views]})
-            study["warnings"] = [*study.get("warnings", ()), *(text for _, warnings, _ in views for text in warnings)]
+                study["warnings"].append("its views come from different DICOM studies")
+            paths.sort(key=lambda path: images[path].tobytes())
+            study["warnings"] += [text for path in paths for text in warnings[path]]
+            views = torch.from_numpy(np.stack([images[path] for path in paths]))
+            study[key] = MetaTensor(views, meta={"filename_or_obj": paths[0], "files": paths})
         return study
 
 

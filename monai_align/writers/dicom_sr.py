@@ -55,22 +55,18 @@ def _container(name: object, items: Sequence[hd.sr.ContentItem], root: bool = Fa
 
 def _content(prediction: Prediction, sources: Sequence[pydicom.Dataset], model: str, section: str) -> hd.sr.ContentItem:
     text = hd.sr.TextContentItem
-    heading, item = (
-        (codes.LN.Impressions, codes.DCM.Impression)
-        if section == "impression"
-        else (codes.LN.Findings, codes.DCM.Finding)
-    )
+    heading, item = codes.LN.Findings, codes.DCM.Finding
+    if section == "impression":
+        heading, item = codes.LN.Impressions, codes.DCM.Impression
     images = [
         hd.sr.ImageContentItem(codes.DCM.SourceImage, s.SOPClassUID, s.SOPInstanceUID, relationship_type=_CONTAINS)
         for s in sources
     ]
+    comments = [NOTICE, *(f"Warning: {warning}" for warning in prediction["warnings"])]
     items = [
         text(codes.DCM.AlgorithmName, "monai_align AlignTransformer", _CONTEXT),
         text(codes.DCM.AlgorithmVersion, f"{monai_align.__version__}, model {model}", _CONTEXT),
-        *(
-            text(codes.DCM.Comment, line, _CONTAINS)
-            for line in [NOTICE, *(f"Warning: {w}" for w in prediction["warnings"])]
-        ),
+        *(text(codes.DCM.Comment, comment, _CONTAINS) for comment in comments),
         _container(heading, [text(item, prediction["report"] or "No report was written.", _CONTAINS), *images]),
     ]
     return _container(codes.LN.DiagnosticImagingReport, items, root=True)
@@ -105,6 +101,5 @@ def write_structured_report(path: PathLike, prediction: Prediction, model: str, 
             with atomic_file(path) as file:
                 document.save_as(file, enforce_file_format=True)
     except (AttributeError, KeyError, TypeError, ValueError) as error:  # its text may quote the patient's data
-        raise InputError(
-            f"{prediction['image'][0]}: its header's patient or study values are not valid DICOM"
-        ) from error
+        file_name = prediction["image"][0]
+        raise InputError(f"{file_name}: its header's patient or study values are not valid DICOM") from error

@@ -48,9 +48,8 @@ class PredictionFile:
                         break
                     ours = False
                 if not ours:
-                    raise InputError(
-                        f"{self.path}: line {number} is from another model, setting or data set; can't resume"
-                    )
+                    cause = f"line {number} is from another model, setting or data set"
+                    raise InputError(f"{self.path}: {cause}; can't resume")
                 if "error" not in prediction:
                     done.add(prediction["id"])
                     new.write(line.rstrip() + b"\n")

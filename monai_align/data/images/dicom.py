@@ -43,7 +43,7 @@ def _display_values(
     return values
 
 
-def _oddities(dataset: pydicom.Dataset) -> list[str]:
+def _header_warnings(dataset: pydicom.Dataset) -> list[str]:
     found = []
     if headers.other_body_part(dataset):
         found.append("its header names a body part other than the chest")
@@ -59,14 +59,14 @@ def read_dicom(path: str) -> Radiograph:
     """The one frame of a CR, DX or secondary capture file."""
     dataset = pydicom.dcmread(path, defer_size="64 KB", force=True)
     if not headers.holds_no_image(dataset) and not headers.is_radiograph(dataset):
-        raise UnusableImageError(f"has the modality {headers.modality(dataset)[:16]}, so it is not a radiograph")
+        raise UnusableImageError(headers.not_a_radiograph(dataset))
     if "PixelData" not in dataset:
         kind = f"it is a {headers.modality(dataset)} object" if headers.holds_no_image(dataset) else "or is truncated"
         raise UnusableImageError(f"is a DICOM file with no pixel data ({kind})")
     check_shape([int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns])
     if "TransferSyntaxUID" not in dataset.file_meta:  # a bare data set, as old scanners write it
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    stored, warnings = _stored_values(path, dataset), _oddities(dataset)
+    stored, warnings = _stored_values(path, dataset), _header_warnings(dataset)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         stored = pixels.apply_color_lut(stored, dataset)
     if stored.shape[:2] != (dataset.Rows, dataset.Columns):
@@ -77,9 +77,8 @@ def read_dicom(path: str) -> Radiograph:
     # The curves are applied to the range of stored values, not to millions of pixels.
     low, high = int(stored.min()), int(stored.max())
     as_table = high - low < 2**16
-    values = _display_values(
-        np.arange(low, high + 1) if as_table else stored, stored[::8, ::8], dataset, warnings
-    ).astype(np.float64)
+    levels = np.arange(low, high + 1) if as_table else stored
+    values = _display_values(levels, stored[::8, ::8], dataset, warnings).astype(np.float64)
     # A MONOCHROME1 DX file also says INVERSE, and both describe the same one inversion.
     if dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE":
         values = -values

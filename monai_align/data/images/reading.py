@@ -31,7 +31,7 @@ def _read_with_pillow(path: str, enough: int | None) -> Radiograph:
         raise UnusableImageError(f"is too large; the limit is {MAX_PIXELS // 10**6} million pixels") from error
     with image:
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # MPO's second frame is a preview
-        check_shape([frames] * (frames > 1) + [image.height, image.width])
+        check_shape([frames, image.height, image.width] if frames > 1 else [image.height, image.width])
         if enough:
             image.draft("L", (enough, enough))
         negative = getattr(image, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == _WHITE_IS_ZERO
@@ -51,9 +51,8 @@ def _upright(array: np.ndarray, axes: np.ndarray) -> np.ndarray:
     Columns run to the patient's left (or back), and rows to the feet (or back, in a slice called axial). An identity
     matrix on an axial slice is what programs write when they know no orientation, so that is taken as stored.
     """
-    array = array.reshape((*array.shape, 1)[:3]) if array.ndim != 3 and min(array.shape[3:], default=1) == 1 else array
     used = [axis for axis in range(array.ndim) if array.shape[axis] > 1]
-    plane = array.reshape([array.shape[axis] for axis in used])
+    plane = array.squeeze()
     if used[-1] > 2:
         return plane.T
     world = [int(np.abs(axes[:, axis]).argmax()) for axis in used]
@@ -129,8 +128,7 @@ def read_radiograph(path: str, enough: int | None = None) -> Radiograph:
         raise InputError(f"{path}: {error.strerror or 'no such file'}") from error
     except Exception as error:  # each decoder has its own ways to fail on a damaged file
         raise InputError(f"{path}: is truncated or damaged ({describe(error)[:120]})") from error
-    if radiograph.pixels.dtype.kind not in "ui" and not (
-        radiograph.pixels.dtype.kind == "f" and np.isfinite(radiograph.pixels).all()
-    ):
+    kind = radiograph.pixels.dtype.kind
+    if kind not in "uif" or (kind == "f" and not np.isfinite(radiograph.pixels).all()):
         raise InputError(f"{path}: holds values that are not finite real numbers")
     return radiograph._replace(warnings=tuple(f"{os.path.basename(path)}: {text}" for text in radiograph.warnings))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_file, resolve, split_name, view_name
@@ -24,10 +25,11 @@ def _locate_images(studies: list[Study], folder: Path) -> None:
     """Make the listed paths real, with the root and the ending under which images are found."""
     roots = [folder, *sorted(entry for entry in folder.iterdir() if entry.is_dir())[:20]]
     stems = (os.path.splitext(name)[0] for study in studies for name in study["image"])
-    options = [(root, suffix) for root in roots for suffix in (".jpg", ".png", ".dcm")]
-    root, suffix = next(
-        ((r, s) for stem in stems for r, s in options if os.path.isfile(resolve(r, stem + s))), options[0]
-    )
+    for stem, root, suffix in product(stems, roots, (".jpg", ".png", ".dcm")):
+        if os.path.isfile(resolve(root, stem + suffix)):
+            break
+    else:
+        root, suffix = folder, ".jpg"
     for study in studies:
         study["image"] = [resolve(root, os.path.splitext(name)[0] + suffix) for name in study["image"]]
 
@@ -50,21 +52,15 @@ def read_chexpert(path: Path, options: ReadOptions) -> StudyIndex | None:
     """`train.csv` and `valid.csv`, for the tag stage."""
     if not (first := find_file(path, "train.csv", "valid.csv")):
         return None
+    if not _has_columns(first, "Path", "Frontal/Lateral") and not _has_columns(first, "Path", *LABEL_COLUMNS):
+        return None  # someone's own table under the same name
     studies: dict[str, Study] = {}
-    for name, split in {"train.csv": "train", "valid.csv": "val"}.items():
-        table = first.with_name(name)
-        try:
-            for line, row in (
-                read_columns(table, "Path", *LABEL_COLUMNS, optional=["Frontal/Lateral"]) if table.exists() else ()
-            ):
-                where = f"{table}: line {line}"
-                image = _tail(row["Path"], where)
-                known = {"split": split, "patient_id": image.parts[1], **chexpert_tags(row, where)}
-                _add(studies, image, row.get("Frontal/Lateral", ""), **known)
-        except MissingColumnError:
-            if studies or _has_columns(table, "Path", "Frontal/Lateral"):
-                raise
-            return None  # someone's own table under the same name
+    for table in filter(Path.exists, [first.with_name("train.csv"), first.with_name("valid.csv")]):
+        for line, row in read_columns(table, "Path", *LABEL_COLUMNS, optional=["Frontal/Lateral"]):
+            where = f"{table}: line {line}"
+            image = _tail(row["Path"], where)
+            known = {"split": split_name(table.stem, where), "patient_id": image.parts[1], **chexpert_tags(row, where)}
+            _add(studies, image, row.get("Frontal/Lateral", ""), **known)
     _locate_images(list(studies.values()), options.images_dir or first.parent)
     return StudyIndex("CheXpert", list(studies.values()), holds_reports=False)
 
@@ -78,13 +74,8 @@ def read_chexpert_plus(path: Path, options: ReadOptions) -> StudyIndex | None:
     for line, row in read_columns(table, *required, optional=["frontal_lateral", "split"]):
         where = f"{table}: line {line}"
         sections = {name: section_text(row[f"section_{name}"]) for name in ("findings", "impression")}
-        _add(
-            studies,
-            _tail(row["path_to_image"], where),
-            row.get("frontal_lateral", ""),
-            report=choose_section(sections, options.section),
-            split=split_name(row.get("split", ""), where),
-            patient_id=row["deid_patient_id"],
-        )
+        report, split = choose_section(sections, options.section), split_name(row.get("split", ""), where)
+        image, view = _tail(row["path_to_image"], where), row.get("frontal_lateral", "")
+        _add(studies, image, view, report=report, split=split, patient_id=row["deid_patient_id"])
     _locate_images(list(studies.values()), options.images_dir or table.parent)
     return StudyIndex("CheXpert Plus", list(studies.values()))

@@ -19,10 +19,9 @@ _VIEWS = {
 
 def find_file(path: Path, *patterns: str) -> Path | None:
     """`path` if its name fits one of the patterns; in a folder, the first entry that does."""
-    for pattern in patterns:
-        for found in sorted(path.glob(pattern)) if path.is_dir() else [path] * path.match(pattern):
-            return found
-    return None
+    if not path.is_dir():
+        return path if any(map(path.match, patterns)) else None
+    return next((found for pattern in patterns for found in sorted(path.glob(pattern))), None)
 
 
 def resolve(root: Path | str, name: str) -> str:
@@ -53,8 +52,7 @@ def label_value(cell: str, where: str) -> int | None:
 def chexpert_tags(row: Mapping[str, str], where: str) -> dict[str, list[str]]:
     """A study's `tags` and `uncertain_tags` from a row of CheXpert labels."""
     values = {name.lower(): label_value(row[name], where) for name in LABEL_COLUMNS if row.get(name)}
-    uncertain = [name for name, value in values.items() if value == -1]
-    return {
-        "tags": [name for name, value in values.items() if value == 1],
-        **({"uncertain_tags": uncertain} if uncertain else {}),
-    }
+    tags = {"tags": [name for name, value in values.items() if value == 1]}
+    if uncertain := [name for name, value in values.items() if value == -1]:
+        tags["uncertain_tags"] = uncertain
+    return tags

@@ -52,6 +52,8 @@ def data_list_items(path: Path) -> Iterator[tuple[int, Any]]:
     for number, (split, item) in enumerate(items, 1):
         if isinstance(item, str):
             item = {"image": item}
-        if isinstance(item, dict) and isinstance(label := item.get("label"), str) and "report" not in item:
-            item = {**item, **_report_of(label, path.parent)}
-        yield number, {**item, "split": split} if split and isinstance(item, dict) else item
+        if isinstance(item, dict) and split:
+            item["split"] = split
+        if isinstance(item, dict) and isinstance(item.get("label"), str) and "report" not in item:
+            item |= _report_of(item["label"], path.parent)
+        yield number, item

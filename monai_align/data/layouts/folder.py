@@ -14,20 +14,8 @@ from monai_align.data.layouts.common import view_name
 from monai_align.data.study import Study, StudyIndex, make_study
 from monai_align.errors import InputError
 
-IMAGE_SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".nii",
-    ".nii.gz",
-    ".nrrd",
-    ".mha",
-    ".dcm",
-    ".dicom",
-)
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".dicom")
 
 
 class _Dicom(NamedTuple):
@@ -72,11 +60,7 @@ def _examine(path: str) -> _Dicom | str | None:
                 return "another body part"
             keys = ("StudyInstanceUID", "SOPInstanceUID", "AccessionNumber", "PatientID", "ViewPosition")
             study, instance, accession, patient, view = (str(header.get(key) or "").strip() for key in keys)
-            unusable = (
-                ""
-                if headers.is_radiograph(header)
-                else f"{path}: has the modality {headers.modality(header)[:16]}, so it is not a radiograph"
-            )
+            unusable = "" if headers.is_radiograph(header) else f"{path}: {headers.not_a_radiograph(header)}"
             kinds = headers.for_processing(header), headers.is_capture(header)
             return _Dicom(path, study, instance, accession, patient, view, unusable, *kinds)
     except Exception:  # however a header is damaged, the file becomes a study, whose reading then names the cause
@@ -88,13 +72,9 @@ def _dicom_study(id: str, files: list[_Dicom], passed_over: Counter[str]) -> Stu
     radiographs = [file for file in radiographs if not file.capture] or radiographs
     presented = [file for file in radiographs if not file.raw] or radiographs
     distinct = list({file.instance_uid or file.path: file for file in presented}.values())
-    passed_over += Counter(
-        {
-            "not a radiograph": len(files) - len(radiographs),
-            "FOR PROCESSING twin": len(radiographs) - len(presented),
-            "copy of another file": len(presented) - len(distinct),
-        }
-    )
+    passed_over["not a radiograph"] += len(files) - len(radiographs)
+    passed_over["FOR PROCESSING twin"] += len(radiographs) - len(presented)
+    passed_over["copy of another file"] += len(presented) - len(distinct)
     views, first = [view_name(file.view) for file in distinct], distinct[0]
     patient = next((file.patient for file in distinct if file.patient), "")
     accessions = sorted({file.accession for file in distinct} - {""})
@@ -106,9 +86,9 @@ def read_image_folder(folder: Path) -> StudyIndex:
     """A DICOM study's id is its StudyInstanceUID, and any other's is its path within the folder."""
     index = StudyIndex("folder of images", holds_reports=False)
     groups: dict[str, list[_Dicom]] = defaultdict(list)
-    texts = 0
+    text_files = 0
     for path in _files(folder):
-        texts += path.lower().endswith(".txt")
+        text_files += path.lower().endswith(".txt")
         found, name = _examine(path), Path(path).relative_to(folder).as_posix()
         if found is None:
             index.studies.append(make_study(name, [path]))
@@ -116,14 +96,13 @@ def read_image_folder(folder: Path) -> StudyIndex:
             index.passed_over[found] += 1
         else:
             groups[found.study_uid or name].append(found)
-    if texts:
-        index.warnings.append(
-            f"{texts} .txt file(s) were not read; name a table itself, or put MIMIC-CXR's tables beside its files/"
-        )
+    if text_files:
+        advice = "name a table itself, or put MIMIC-CXR's tables beside its files/"
+        index.warnings.append(f"{text_files} .txt file(s) were not read; {advice}")
     index.studies += [_dicom_study(id, files, index.passed_over) for id, files in groups.items()]
+    index.passed_over = +index.passed_over  # without the kinds of which there were none
     if not index.studies:
-        others = "; ".join(f"{kind} {count}" for kind, count in index.passed_over.items())
-        raise InputError(
-            f"{folder}: holds no radiographs and no known data set" + (f" (passed over: {others})" if others else "")
-        )
+        kinds = "; ".join(f"{kind} {count}" for kind, count in index.passed_over.items())
+        others = f" (passed over: {kinds})" if kinds else ""
+        raise InputError(f"{folder}: holds no radiographs and no known data set{others}")
     return index

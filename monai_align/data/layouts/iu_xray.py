@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from monai_align.data.layouts.common import find_file, resolve, view_name
 from monai_align.data.openi_archives import IMAGES_ARCHIVE, REPORTS_ARCHIVE, archive_members, unpack_images
-from monai_align.data.study import Dropped, ReadOptions, StudyIndex, make_study
+from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex, make_study
 from monai_align.data.tables import read_columns
 from monai_align.errors import InputError
 from monai_align.text.sections import choose_section
@@ -23,6 +23,10 @@ class IUReport(NamedTuple):
     sections: dict[str, str]
     tags: list[str] | None
     images: list[str]
+
+    def study(self, files: list[str], section: str, views: list[str] | None = None) -> Study:
+        text = choose_section(self.sections, section)
+        return make_study(f"CXR{self.uid}", files, view=views, report=text, tags=self.tags, patient_id=self.uid)
 
 
 def _head_terms(mesh: Iterable[str]) -> list[str] | None:
@@ -46,7 +50,7 @@ def _xml_reports(source: Path, dropped: list[Dropped]) -> Iterator[IUReport]:
         files: Iterable[tuple[str, bytes]] = ((file.name, file.read_bytes()) for file in source.glob("[!.]*.xml"))
     else:
         files = archive_members(source, ".xml")
-    for name, content in sorted(files, key=lambda file: (len(file[0]), file[0])):
+    for name, content in sorted(files, key=lambda file: file[0].zfill(32)):  # 9.xml before 10.xml
         uid = name.removesuffix(".xml")
         try:
             root = ElementTree.fromstring(content)
@@ -80,10 +84,7 @@ def read_openi(path: Path, options: ReadOptions) -> StudyIndex | None:
         files = {file.stem: str(file) for file in unpack_images(root / IMAGES_ARCHIVE).iterdir()}
     for report in _xml_reports(source, index.dropped):
         images = [files.get(name) or resolve(root, f"{name}.png") for name in report.images]
-        text = choose_section(report.sections, options.section)
-        index.studies.append(
-            make_study(f"CXR{report.uid}", images, report=text, tags=report.tags, patient_id=report.uid)
-        )
+        index.studies.append(report.study(images, options.section))
     return index
 
 
@@ -101,14 +102,7 @@ def read_kaggle(path: Path, options: ReadOptions) -> StudyIndex | None:
     index = StudyIndex("IU X-Ray (Kaggle)")
     for report in _table_reports(folder / _REPORTS_TABLE):
         rows = views.pop(report.uid, [])
-        study = make_study(
-            f"CXR{report.uid}",
-            [resolve(root, row["filename"]) for row in rows],
-            view=[view_name(row["projection"]) for row in rows],
-            report=choose_section(report.sections, options.section),
-            tags=report.tags,
-            patient_id=report.uid,
-        )
-        index.studies.append(study)
+        images = [resolve(root, row["filename"]) for row in rows]
+        index.studies.append(report.study(images, options.section, [view_name(row["projection"]) for row in rows]))
     index.dropped += [Dropped(f"CXR{uid}", f"no row in {_REPORTS_TABLE}") for uid in views]
     return index

@@ -26,6 +26,12 @@ def labels_beside(folder: Path) -> dict[str, dict[str, list[str]]]:
     return {row["study_id"]: chexpert_tags(row, f"{table}: line {line}") for line, row in rows}
 
 
+def _views_beside(folder: Path) -> dict[str, str]:
+    table = _table(folder, "metadata")
+    rows = read_columns(table, "dicom_id", "ViewPosition") if table else ()
+    return {row["dicom_id"]: view_name(row["ViewPosition"]) for _, row in rows}
+
+
 def _stem(root: Path, subject: str, study: str) -> str:
     """A study's folder, which with ".txt" is its report."""
     return os.sep.join([str(root), f"p{subject[:2]}", f"p{subject}", f"s{study}"])
@@ -43,9 +49,7 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
             break
     else:
         if options.reports_dir:
-            raise InputError(
-                f"{options.reports_dir}: holds no MIMIC-CXR report, such as files/p10/p10000032/s50414267.txt"
-            )
+            raise InputError(f"{roots[0]}: holds no MIMIC-CXR report, such as files/p10/p10000032/s50414267.txt")
         index.holds_reports = False
         index.warnings.append("no reports were found (the JPG release has none); name their folder as reports_dir")
         return
@@ -64,15 +68,7 @@ def read_mimic(path: Path, options: ReadOptions) -> StudyIndex | None:
     if not (table := _table(path, "split") or find_file(path, "cxr-record-list.csv*")):
         return None
     folder = table.parent
-    root, labels, metadata = _tree(options.images_dir or folder), labels_beside(folder), _table(folder, "metadata")
-    views = (
-        {
-            row["dicom_id"]: view_name(row["ViewPosition"])
-            for _, row in read_columns(metadata, "dicom_id", "ViewPosition")
-        }
-        if metadata
-        else {}
-    )
+    root, labels, views = _tree(options.images_dir or folder), labels_beside(folder), _views_beside(folder)
     studies: dict[str, Study] = {}
     for line, row in read_columns(table, "dicom_id", "study_id", "subject_id", optional=["split"]):
         id, split = row["study_id"], split_name(row.get("split", ""), f"{table}: line {line}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ COLUMNS = {
 }
 _TEXT = ("report", "findings", "impression")
 _LISTS = ("image", "view", "tags")
-_SHORT = [name for name in COLUMNS if name not in _TEXT]
+_EXPORT_KEYS = ("study_uid", "accession")
 _SENTENCE_END = re.compile(r"(?: [a-z]+|[a-z]{4})\.$", re.I)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)
 _PROSE = re.compile(r"[^/\\.]+ [^/\\.]+ [^/\\.]+\.?")
@@ -68,35 +69,38 @@ def _report(row: dict[str, Any], section: str) -> str:
     return choose_section(sections, section)
 
 
+def _check_row(row: dict[str, Any], key: str, where: str) -> None:
+    """Refuse the traces that a spreadsheet or a missing quote leaves."""
+    for name, cell in row.items():
+        if name not in _LISTS and not isinstance(cell, str):
+            raise InputError(f"{where}: {name} must be text, not a list or an object")
+        if name in ("id", "patient_id", key) and name != "image" and _ROUNDED.fullmatch(cell):
+            raise InputError(f"{where}: a spreadsheet has rounded an id to the form 1.2E+11; export its column as text")
+        if name in _TEXT and _SWALLOWED_ROW.search(cell):
+            raise InputError(f"{where}: its report runs over other rows, as a quote is not closed")
+        if name not in (*_TEXT, UNREADABLE) and _SENTENCE_END.search(str(cell)):
+            raise InputError(f"{where}: its {name} cell is a sentence; quote text with the separator or a line break")
+
+
+def _image_names(cell: Any, root: Path, where: str) -> list[str]:
+    if isinstance(cell, str) and os.path.isfile(resolve(root, cell)):
+        return [cell]
+    names = _items(cell, ";|", where)
+    if any(_PROSE.fullmatch(name) for name in names):
+        raise InputError(f"{where}: its image is text, not a file; put a report of several lines in quotes")
+    return names
+
+
 def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str) -> Iterator[tuple[int, Study]]:
     # MeSH terms hold commas, so a comma separates tags only in a table that uses nothing else.
     tag_separators = ";|" if any(re.search("[;|]", str(row.get("tags", ""))) for _, row in rows) else ","
     for line, row in rows:
         where = f"{path}: line {line}"
-        if wrong := [name for name, cell in row.items() if name not in _LISTS and not isinstance(cell, str)]:
-            raise InputError(f"{where}: {wrong[0]} must be text, not a list or an object")
-        if any(_ROUNDED.fullmatch(row.get(name, "")) for name in ("id", "patient_id", key) if name != "image"):
-            raise InputError(
-                f"{where}: a spreadsheet has rounded an id to the form 1.2E+11; export that column as text"
-            )
-        cell = row.get("image", "")
-        whole = isinstance(cell, str) and os.path.isfile(resolve(root, cell))
-        names = [cell] if whole else _items(cell, ";|", where)
-        if not whole and any(_PROSE.fullmatch(name) for name in names):
-            raise InputError(f"{where}: its image is text, not a file; put a report of several lines in quotes")
-        if any(_SWALLOWED_ROW.search(row.get(name, "")) for name in _TEXT):
-            raise InputError(f"{where}: its report runs over other rows, as a quote is not closed")
-        if stray := [name for name in _SHORT if _SENTENCE_END.search(str(row.get(name, "")))]:
-            raise InputError(
-                f"{where}: its {stray[0]} cell is a sentence; put text with the separator or a line break in quotes"
-            )
+        names = _image_names(row.get("image", ""), root, where)
+        _check_row(row, key, where)
         views = [view_name(view) for view in _items(row.get("view", ""), ";|,", where)]
         study = make_study(
-            row.get("id", "")
-            if key == "id"
-            else row.get(key, "")
-            if key != "image"
-            else ";".join(names).replace("\\", "/"),
+            ";".join(names).replace("\\", "/") if key == "image" else row.get(key, ""),
             [resolve(root, name) for name in names],
             view=views if len(views) == len(names) else [""] * len(names),
             report=_report(row, section),
@@ -104,7 +108,7 @@ def _row_studies(path: Path, rows: list[Row], root: Path, key: str, section: str
             split=split_name(row.get("split", ""), where),
             patient_id=row.get("patient_id"),
             unreported=row.get(UNREADABLE),
-            name=row.get("id") if key not in ("id", "image") else None,
+            name=row.get("id") if key in _EXPORT_KEYS else None,
         )
         yield line, study
 
@@ -123,12 +127,10 @@ def _merge(path: Path, rows: Iterator[tuple[int, Study]], index: StudyIndex) -> 
         study = studies.setdefault(first, {"id": row["id"], "image": [], "view": []})
         for name in ("report", "split", "patient_id", "name", "unreported"):
             if name in row and study.setdefault(name, row[name]) != row[name]:
-                rows_are = "items" if path.suffix.lower() == ".json" else "lines"
+                unit = "items" if path.suffix.lower() == ".json" else "lines"
                 named = f" ({row['id'][:80]})" if row["image"] else ""  # an accession number stays out of messages
-                raise InputError(
-                    f"{path}: {rows_are} {first} and {line} are one study{named} "
-                    f"but differ in their {name.replace('name', 'id')}"
-                )
+                cell = "id" if name == "name" else name
+                raise InputError(f"{path}: {unit} {first} and {line} are one study{named} but differ in their {cell}")
         for image, view in zip(row["image"], row["view"], strict=True):
             if image not in study["image"]:
                 study["image"].append(image)
@@ -143,7 +145,8 @@ def _add_dicom_patients(studies: list[Study]) -> None:
     patients = [patient_of(study["image"][0]) if study["image"] else "" for study in studies]
     if len(set(patients) - {""}) > 1:
         for study, patient in zip(studies, patients, strict=True):
-            study.update({"patient_id": patient} if patient else {})
+            if patient:
+                study["patient_id"] = patient
 
 
 def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
@@ -151,30 +154,22 @@ def read_own_table(path: Path, options: ReadOptions) -> StudyIndex:
     if path.name.lower().endswith(IMAGE_SUFFIXES):
         raise InputError(f"{path}: is one image, where a folder or a table of studies is needed")
     rows, root = _rows(path, options), options.images_dir or path.parent
-    filled = {name for _, row in rows for name, cell in row.items() if cell}
-    keys = [name for name in ("study_uid", "accession") if name in filled]
-    if keys and all(str(row.get("image") or "0").isdecimal() for _, row in rows):  # absent, or a count of images
+    filled = Counter(name for _, row in rows for name, cell in row.items() if cell)
+    index = StudyIndex(f"table ({path.name})", holds_reports=any(filled[name] for name in _TEXT))
+    export_key = max(_EXPORT_KEYS, key=lambda name: filled[name])
+    names_no_files = all(str(row.get("image") or "0").isdecimal() for _, row in rows)  # absent, or a count of images
+    if filled[export_key] and names_no_files:
+        index.layout = f"table joined to a PACS export ({path.name})"
         rows = [(line, {**row, "image": ""}) for line, row in rows]
-    else:
-        keys = []
-    key = (
-        max(keys, key=lambda name: sum(bool(row.get(name)) for _, row in rows))
-        if keys
-        else "id"
-        if "id" in filled
-        else "image"
-    )
-    layout = (
-        "table joined to a PACS export" if keys else "MONAI data list" if path.suffix.lower() == ".json" else "table"
-    )
-    index = StudyIndex(f"{layout} ({path.name})", holds_reports=bool(filled.intersection(_TEXT)))
-    studies = _merge(path, _row_studies(path, rows, root, key, options.section), index)
-    if keys:
-        join_export(path, studies, key == "accession", root, index)
-    else:
-        index.studies = list(studies.values())
-        if "patient_id" not in filled:
-            _add_dicom_patients(index.studies)
+        studies = _merge(path, _row_studies(path, rows, root, export_key, options.section), index)
+        join_export(path, studies, export_key == "accession", root, index)
+        return index
+    if path.suffix.lower() == ".json":
+        index.layout = f"MONAI data list ({path.name})"
+    key = "id" if filled["id"] else "image"
+    index.studies = list(_merge(path, _row_studies(path, rows, root, key, options.section), index).values())
+    if not filled["patient_id"]:
+        _add_dicom_patients(index.studies)
     return index
 
 
@@ -187,7 +182,8 @@ def read_table_in_folder(folder: Path, options: ReadOptions) -> StudyIndex | Non
                 _rows(file, options)
                 tables.append(file)
             except MissingColumnError as error:
-                refusals += [str(error)] * (file.suffix.lower() != ".json")  # side-car JSON files are common
+                if file.suffix.lower() != ".json":  # side-car JSON files are common
+                    refusals.append(str(error))
     if len(tables) > 1:
         raise InputError(
             f"{folder}: holds more than one table of studies ({tables[0].name}, {tables[1].name}); name one"

@@ -30,9 +30,10 @@ def _conflict(row: Study, matches: list[Study], by_accession: bool, check_patien
 def join_export(path: Path, rows: dict[int, Study], by_accession: bool, root: Path, index: StudyIndex) -> None:
     """Give each row the images of the exported study that has its key. What is unmatched is named by line or file."""
     try:
-        export, exported = read_image_folder(root), defaultdict(list)
+        export = read_image_folder(root)
     except InputError as error:
         raise InputError(f"{error}; name the folder of the export that {path.name} joins as the images dir") from error
+    exported = defaultdict(list)
     for study in export.studies:
         for value in study.get("accessions", []) if by_accession else [study["id"]]:
             exported[value].append(study)
@@ -49,8 +50,8 @@ def join_export(path: Path, rows: dict[int, Study], by_accession: bool, root: Pa
         else:
             matches = [study for study in matches if "unusable" not in study] or matches[:1]
             files = {name: [item for study in matches for item in study[name]] for name in ("image", "view")}
-            index.studies.append({**matches[0], **row, **files, "id": row.get("name", row["id"])})
-            index.studies[-1].pop("name", None)
+            id = row.pop("name", row["id"])
+            index.studies.append({**matches[0], **row, **files, "id": id})
     matched = {study["id"] for row in rows.values() for study in exported.get(row["id"], ())}
     index.dropped += [
         Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from monai_align.data.layouts.common import find_file, resolve, split_name
-from monai_align.data.layouts.iu_xray import reports_beside
+from monai_align.data.layouts.iu_xray import IUReport, reports_beside
 from monai_align.data.layouts.mimic import labels_beside
 from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
 from monai_align.errors import InputError
@@ -19,9 +19,9 @@ from monai_align.text.tokenizer import unwrap
 def _entries(file: Path) -> list[tuple[str, dict[str, Any]]]:
     """Each entry with its split; none if the file is some other JSON."""
     content = read_json(file)
-    lists = (
-        {name: items for name, items in content.items() if isinstance(items, list)} if isinstance(content, dict) else {}
-    )
+    if not isinstance(content, dict):
+        return []
+    lists = {name: items for name, items in content.items() if isinstance(items, list)}
     if not any(isinstance(item, dict) and "image_path" in item for items in lists.values() for item in items):
         return []
     for name, items in lists.items():
@@ -50,17 +50,13 @@ def read_r2gen(path: Path, options: ReadOptions) -> StudyIndex | None:
             id = str(entry.get("study_id", entry["id"]))
             if (split, id) not in by_study:
                 known = {"patient_id": str(entry.get("subject_id", "")), **labels.get(id, {})}
-                studies.append(
-                    by_study.setdefault((split, id), make_study(id, [], report=unwrap(report), split=split, **known))
-                )
+                by_study[split, id] = make_study(id, [], report=unwrap(report), split=split, **known)
+                studies.append(by_study[split, id])
             by_study[split, id]["image"] += images
         else:
-            uid = match[1] if (match := re.match(r"CXR(\d+)", str(entry["id"]))) else None
-            original = originals.get(uid or "")
-            text = choose_section({**(original.sections if original else {}), "findings": report}, options.section)
-            studies.append(
-                make_study(
-                    str(entry["id"]), images, report=text, tags=original and original.tags, split=split, patient_id=uid
-                )
-            )
+            id = str(entry["id"])
+            uid = match[1] if (match := re.match(r"CXR(\d+)", id)) else ""
+            original = originals.get(uid) or IUReport(uid, sections={}, tags=None, images=[])
+            text = choose_section({**original.sections, "findings": report}, options.section)
+            studies.append(make_study(id, images, report=text, tags=original.tags, split=split, patient_id=uid))
     return StudyIndex(f"{'MIMIC-CXR' if mimic else 'IU X-Ray'} (R2Gen annotation)", studies)
