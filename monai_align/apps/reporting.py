@@ -6,7 +6,6 @@ import json
 import logging
 import os
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -49,8 +48,9 @@ def _write_documents(model: Pipeline, prediction: Prediction, html: str | None, 
 
 
 def _as_text(prediction: Prediction) -> str:
-    likeliest = Counter(prediction["tags"]).most_common(_SHOWN_TAGS)
-    lines = [prediction["report"], "", "Likeliest tags: " + "; ".join(f"{tag} {p:.2f}" for tag, p in likeliest)]
+    tags = prediction["tags"]
+    likeliest = sorted(tags, key=tags.get, reverse=True)[:_SHOWN_TAGS]
+    lines = [prediction["report"], "", "Likeliest tags: " + "; ".join(f"{tag} {tags[tag]:.2f}" for tag in likeliest)]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in prediction["warnings"]), NOTICE])
 
 
