@@ -17,10 +17,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import image_use
+import torch
 
+from monai_align import pipeline
 from monai_align.data import read_dataset
 from monai_align.data.score_files import read_predictions
-from monai_align.files import read_json, write_json
+from monai_align.engines.batches import evaluation_loader
+from monai_align.engines.dataset import TrainingDataset
+from monai_align.files import read_json, write_json, write_text
 from monai_align.metrics import score_predictions
 from monai_align.networks.model_folder import load_network, read_spec, save_model
 
@@ -52,11 +56,11 @@ COLUMNS = {f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)}
 COLUMNS |= {"meteor": "METEOR", "rouge_l": "ROUGE-L", "micro_f1": "Finding F1"}
 
 
-def bundle(verb: str, configs: list[str], **options: object) -> None:
-    files = json.dumps([str(CONFIGS / f"{name}.json") for name in configs])
+def train(**options: object) -> None:
+    files = json.dumps([str(CONFIGS / "train.json"), str(CONFIGS / "small.json")])
     flags = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-    command = [sys.executable, "-m", "monai.bundle", "run", verb, "--config_file", files, "--resume", "true", *flags]
-    subprocess.run([*command, "--meteor", "false"], check=True, stdout=sys.stderr)
+    command = [sys.executable, "-m", "monai.bundle", "run", "training", "--config_file", files, *flags]
+    subprocess.run([*command, "--resume", "true", "--meteor", "false"], check=True, stdout=sys.stderr)
 
 
 def tag_model(output: Path) -> Path:
@@ -76,19 +80,26 @@ def trained(run: str, seed: int, args: argparse.Namespace) -> Path:
         options = {"dataset_dir": args.dataset, "init_from": tag_model(args.output), "cache_dir": cache}
         options |= {"tag_epochs": 0, "report_frozen_stages": 4, "max_epochs": args.epochs, "cpu_amp": args.cpu_amp}
         options |= {"architecture#input_check": False, "seed": seed}
-        bundle("training", ["train", "small"], output_dir=folder, **options, **RUNS[run])
+        train(output_dir=folder, **options, **RUNS[run])
     if not (folder / "image_use.json").exists():
         write_json(folder / "image_use.json", image_use.measure(args.dataset, folder, cache))
     return folder
 
 
 def test_reports(row: Row, seed: int, args: argparse.Namespace) -> list[Any]:
+    """The predictions for the test split, from the features that all rows share."""
     folder = trained(row.run, seed, args)
-    output = folder / ("beam" if row.beam else "own")
-    if not (output / "scores.json").exists():
-        options = {"dataset_dir": args.dataset, "model_dir": folder, "output_dir": output, "html": False}
-        bundle("evaluating", ["evaluate"], **options, **({"beam_size": 3} if row.beam else {}))
-    return read_predictions(output / "predictions.jsonl")
+    file = folder / ("beam.jsonl" if row.beam else "composed.jsonl")
+    if not file.exists():
+        spec, network = read_spec(folder), load_network(folder)
+        studies = read_dataset(args.dataset).split("test")
+        dataset = TrainingDataset(studies, dict, spec.preprocessing, args.output / "cache")
+        network.backbone.freeze(4)
+        dataset.prepare(network.backbone)
+        steps = pipeline.inferer(spec, 3 if row.beam else None), pipeline.postprocessing(spec), torch.device("cpu")
+        batches = [pipeline.predict(batch, network, *steps) for batch in evaluation_loader(dataset, 32)]
+        write_text(file, "".join(f"{json.dumps(prediction)}\n" for batch in batches for prediction in batch))
+    return read_predictions(file)
 
 
 def spread(values: list[float], digits: int = 3) -> str:
