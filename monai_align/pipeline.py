@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import torch
 from monai.data import Dataset, MetaTensor
@@ -15,16 +15,15 @@ from monai.inferers import Inferer
 from monai.transforms import Compose
 from torch.nn.utils.rnn import pad_sequence
 
-from monai_align.data.study import Study
 from monai_align.errors import InputError, describe, user_error
 from monai_align.files import PathLike
 from monai_align.inferers import ReportInferer, TagInferer
 from monai_align.networks.model_folder import ModelSpec, checksums, find_model, load_network, read_spec
+from monai_align.records import Prediction, Study
 from monai_align.text.tag_roles import leading_tags
 from monai_align.transforms import DecodeReportd, LoadRadiographd
 from monai_align.transforms.heat_maps import Explanation, HeatMapd
 from monai_align.transforms.radiograph import image_paths
-from monai_align.writers import Prediction
 
 #: Padded tensors under "image", "tokens" and "tag_targets", and under "studies" the list of studies as they were given.
 Batch = dict[str, Any]
@@ -131,22 +130,22 @@ def predict(
     rows = zip(*(tensor.cpu() for tensor in output.values()), strict=True)
     predictions = []
     for study in batch["studies"]:
+        result: dict[str, Any]
         if "error" in study:
             result = {"error": study["error"]}
         else:
             row = dict(zip(output, next(rows), strict=True))
             result = finish({"pred": row, "warnings": study.get("warnings", ())})["result"]
         known = {name: study[key] for key, name in _KNOWN.items() if key in study}
-        predictions.append(
-            {"id": study["id"], **result, **known, "image": list(map(os.path.abspath, image_paths(study["image"])))}
-        )
+        files = [os.path.abspath(file) for file in image_paths(study["image"])]
+        predictions.append(cast(Prediction, {"id": study["id"], **result, **known, "image": files}))
     return predictions
 
 
 def _as_study(given: Study | PathLike | Sequence[PathLike]) -> Study:
-    study = given if isinstance(given, dict) else {"image": given}
+    study: Mapping[str, Any] = given if isinstance(given, dict) else {"image": given}
     paths = image_paths(study.get("image", ()))
-    return {"id": min(map(os.path.basename, paths), default=""), **study, "image": paths}
+    return cast(Study, {"id": min(map(os.path.basename, paths), default=""), **study, "image": paths})
 
 
 class Pipeline:
@@ -193,7 +192,7 @@ class Pipeline:
             study: its image files, or a prediction that has been made already.
             method: "class" for the tag head's activation maps, or "attention" for AHA's.
         """
-        prediction = study if isinstance(study, dict) and "warnings" in study else self(study)
+        prediction = study if isinstance(study, dict) and "warnings" in study else self(cast(Study, study))
         if "error" in prediction:
             raise InputError(prediction["error"])
         views = torch.cat([self._steps[0]({"image": file})["image"].as_tensor() for file in prediction["image"]])

@@ -1,23 +1,6 @@
 """Imports every component, so that MONAI finds each by its short name as a `_target_`."""
 
+# ruff: noqa: F401
 from monai_align import engines, handlers, inferers, networks, pipeline, transforms
-from monai_align.engines import batches, calibration, dataset, planning, run_folder
+from monai_align.engines import batches, calibration, dataset, first_weights, planning, run_folder
 from monai_align.handlers import checkpoints, predictions, progress, validation
-
-__all__ = [
-    "batches",
-    "calibration",
-    "checkpoints",
-    "dataset",
-    "engines",
-    "handlers",
-    "inferers",
-    "networks",
-    "pipeline",
-    "planning",
-    "predictions",
-    "progress",
-    "run_folder",
-    "transforms",
-    "validation",
-]

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from helpers import train
+from helpers import open_browser, train
 from hypothesis import settings
 
 from monai_align.data import write_phantoms
@@ -53,19 +53,5 @@ def cli(capsys):
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    from helpers import need_program
-    from selenium import webdriver
-
-    options, downloads = webdriver.ChromeOptions(), tmp_path_factory.mktemp("downloads")
-    options.binary_location = need_program("chromium", "chromium-browser", "google-chrome")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "disable-sync", "disable-dev-shm-usage", "window-size=1280,1000"]:
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    driver = webdriver.Chrome(options, webdriver.ChromeService(need_program("chromedriver")))
-    driver.downloads = downloads
-    yield driver
-    driver.quit()
+    with open_browser(tmp_path_factory.mktemp("downloads")) as driver:
+        yield driver

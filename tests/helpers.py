@@ -4,9 +4,11 @@ import json
 import logging
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +94,58 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def interrupt(command, when, how):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: when() or process.poll() is not None)
+        process.send_signal(how)
+        return process.communicate()[1], process.returncode
+
+
+@contextmanager
+def running(command, log, **options):
+    import httpx
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with (
+        open(log, "a") as output,
+        subprocess.Popen(
+            [sys.executable, *map(str, command), "--port", str(port)], stdout=output, stderr=output, **options
+        ) as server,
+        httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False, headers={"Connection": "close"}
+        ) as client,
+    ):
+
+        def ready():
+            assert server.poll() is None, log.read_text()[-3000:]
+            with suppress(httpx.TransportError):
+                return client.get("/info/").is_success
+
+        try:
+            wait_for(ready)
+            yield client
+        finally:
+            server.kill()
+
+
+def open_browser(downloads):
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = need_program("chromium", "chromium-browser", "google-chrome")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    for flag in [*flags.split(), "disable-sync", "disable-dev-shm-usage", "window-size=1280,1000"]:
+        options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    driver = webdriver.Chrome(options, webdriver.ChromeService(need_program("chromedriver")))
+    driver.downloads = downloads
+    return driver
 
 
 def read_lines(path):

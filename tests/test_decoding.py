@@ -3,6 +3,7 @@ import itertools
 import pytest
 import torch
 
+from monai_align.engines.first_weights import learn_phrases
 from monai_align.inferers import ReportInferer, beam_search
 from monai_align.inferers.sampling import sample_reports
 from monai_align.networks import AlignTransformer, MultiGrainedTransformer
@@ -166,7 +167,7 @@ def test_a_present_tag_reaches_the_decoder_however_low_it_ranks():
 def test_sampling_keeps_to_common_sentences_and_short_findings():
     reports = ["No pleural effusion. Lungs are clear."] * 1000 + ["Lungs are odd.", "Pleural effusion is left."]
     phrases, vocabulary = KnownPhrases(), Vocabulary.from_reports(reports)
-    phrases.learn(reports, vocabulary)
+    learn_phrases(phrases, reports, vocabulary)
     mgt = decoder(1, len(vocabulary))
     mgt.output.weight.data /= 10
     tokens, cut = sample_reports(mgt, torch.randn(2, 3, 4, 16), samples=32, max_length=30, phrases=phrases)

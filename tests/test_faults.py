@@ -4,11 +4,10 @@ import json
 import resource
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
-from helpers import bundle_command, execute, read_lines, same_weights, train, wait_for, write_lines
+from helpers import bundle_command, execute, interrupt, read_lines, same_weights, train, write_lines
 
 from monai_align import InputError
 from monai_align.files import previous_version
@@ -31,13 +30,6 @@ def contents(folder):
 def last_line(done):
     assert "Traceback" not in done.stderr
     return done.stderr.splitlines()[-1]
-
-
-def interrupt(command, when, how):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        wait_for(lambda: when() or process.poll() is not None)
-        process.send_signal(how)
-        return process.communicate()[1], process.returncode
 
 
 def test_a_run_that_is_killed_in_each_stage_ends_with_the_weights_of_an_unbroken_one(phantoms, tmp_path):

@@ -5,17 +5,14 @@ import io
 import json
 import os
 import shutil
-import socket
-import subprocess
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, film, missing, same_weights, wait_for, write_dicom
+from helpers import ROOT, film, missing, running, same_weights, wait_for, write_dicom
 from PIL import Image
 from selenium.webdriver.support.select import Select
 
@@ -34,34 +31,6 @@ def studies(phantoms, tmp_path):
         shutil.copy(phantoms / "images" / f"test{i:04}_frontal.png", folder / f"film{i}.png")
     write_dicom(folder / "film7.dcm", np.pad(255 - film(), ((0, 0), (30, 0))), "MONOCHROME1")
     return folder
-
-
-@contextmanager
-def running(command, log, **options):
-    import httpx
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with (
-        open(log, "a") as output,
-        subprocess.Popen(
-            [sys.executable, *map(str, command), "--port", str(port)], stdout=output, stderr=output, **options
-        ) as server,
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False, headers={"Connection": "close"}
-        ) as client,
-    ):
-
-        def ready():
-            assert server.poll() is None, log.read_text()[-3000:]
-            with suppress(httpx.TransportError):
-                return client.get("/info/").is_success
-
-        try:
-            wait_for(ready)
-            yield client
-        finally:
-            server.kill()
 
 
 def infer(client, image, output="json", **params):

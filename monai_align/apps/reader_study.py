@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from monai_align.data.images.pictures import PICTURE_SIDE, thumbnails
 from monai_align.data.score_files import read_predictions
 from monai_align.errors import InputError
 from monai_align.files import read_json, refuse_existing, write_json, write_text
@@ -18,7 +19,6 @@ from monai_align.metrics.preferences import tally_picks
 from monai_align.metrics.protocol import clean_for_scoring
 from monai_align.text import detokenize, tokenize
 from monai_align.writers.pages import render
-from monai_align.writers.pictures import PICTURE_SIDE, thumbnails
 from monai_align.writers.score_text import aligned, figure
 
 FORMAT_VERSION = 1

@@ -15,12 +15,11 @@ import monai_align
 from monai_align.apps.text_commands import dataset_options
 from monai_align.data import read_dataset
 from monai_align.data.dataset import studies_of
-from monai_align.data.study import Study
 from monai_align.data.summary import format_summary, summarize
 from monai_align.data.tables import TABLE_SUFFIXES
 from monai_align.errors import InputError
 from monai_align.files import refuse_foreign
-from monai_align.writers import NOTICE, Prediction
+from monai_align.records import NOTICE, Prediction, Study
 from monai_align.writers.jsonl import PredictionFile
 from monai_align.writers.pages import file_stem, write_report_page
 
@@ -49,7 +48,7 @@ def _write_documents(model: Pipeline, prediction: Prediction, html: str | None, 
 
 def _as_text(prediction: Prediction) -> str:
     tags = prediction["tags"]
-    likeliest = sorted(tags, key=tags.get, reverse=True)[:_SHOWN_TAGS]
+    likeliest = sorted(tags, key=lambda tag: tags[tag], reverse=True)[:_SHOWN_TAGS]
     lines = [prediction["report"], "", "Likeliest tags: " + "; ".join(f"{tag} {tags[tag]:.2f}" for tag in likeliest)]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in prediction["warnings"]), NOTICE])
 

@@ -12,12 +12,12 @@ from monai_align.apps import reader_study
 from monai_align.data import read_dataset
 from monai_align.data.dataset import studies_of
 from monai_align.data.score_files import read_labels, read_predictions
-from monai_align.data.study import Study
 from monai_align.data.summary import format_summary, summarize
 from monai_align.errors import InputError
 from monai_align.files import refuse_foreign
 from monai_align.metrics import score_predictions
 from monai_align.metrics.evaluation import name_ids
+from monai_align.records import Study
 from monai_align.text import label_report
 from monai_align.text.labeler import LABELER, reads_poorly
 from monai_align.text.sections import choose_section, has_sections, parse_sections

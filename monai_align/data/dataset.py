@@ -9,9 +9,10 @@ from pathlib import Path
 
 from monai_align.data.layouts import read_layout
 from monai_align.data.splits import assign_splits, find_leaks
-from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex
+from monai_align.data.study import Dropped, ReadOptions, StudyIndex
 from monai_align.errors import InputError
 from monai_align.files import PathLike
+from monai_align.records import Study
 from monai_align.text.labeler import PRESENT, UNCERTAIN, label_report, reads_poorly
 from monai_align.text.lexicon import FINDINGS
 from monai_align.text.sections import SECTIONS
@@ -60,16 +61,15 @@ def _unfit(study: Study, index: StudyIndex, purpose: str, sizes: Mapping[str, in
 
 def _per_image(studies: list[Study]) -> list[Study]:
     stems = Counter(Path(path).stem for study in studies for path in study["image"])
-    return [
-        {
-            **study,
-            "id": Path(path).stem if stems[Path(path).stem] == 1 else f"{study['id']}/{number}",
-            "image": [path],
-            **({"view": [study["view"][number]]} if "view" in study else {}),
-        }
-        for study in studies
-        for number, path in enumerate(study["image"])
-    ] + [study for study in studies if not study["image"]]
+    singles = []
+    for study in studies:
+        for number, path in enumerate(study["image"]):
+            stem = Path(path).stem
+            single: Study = {**study, "id": stem if stems[stem] == 1 else f"{study['id']}/{number}", "image": [path]}
+            if "view" in study:
+                single["view"] = [study["view"][number]]
+            singles.append(single)
+    return singles + [study for study in studies if not study["image"]]
 
 
 def tag_from_report(study: Study) -> None:

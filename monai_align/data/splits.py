@@ -6,8 +6,8 @@ import hashlib
 from collections import namedtuple
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from monai_align.data.study import Study
 from monai_align.files import read_ahead
+from monai_align.records import Study
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {

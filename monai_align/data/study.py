@@ -1,4 +1,4 @@
-"""The study record, and what a reader returns."""
+"""What a reader is told, and what it returns."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-#: A MONAI data-list item: `id` and `image` (a list of paths), and where known `view` (one for each image), `report`,
-#: `tags` (those that apply, in lower case), `uncertain_tags`, `split` ("train", "val" or "test") and `patient_id`.
-#: A reader that already knows why a study's images or report are useless says so under `unusable` or `unreported`.
-Study = dict[str, Any]
+from monai_align.records import Study
 
 
 def make_study(id: str, image: list[str], **known: Any) -> Study:
     """A study with only those of the optional keys that have a value. An empty list of tags is one."""
-    return {"id": id, "image": image, **{key: value for key, value in known.items() if value not in (None, "")}}
+    given = {key: value for key, value in known.items() if value not in (None, "")}
+    return cast(Study, {"id": id, "image": image, **given})
 
 
 def study_mark(study: Study) -> str:

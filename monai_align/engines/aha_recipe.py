@@ -52,6 +52,6 @@ def _region_statistics(network: AlignTransformer, dataset: TrainingDataset) -> t
 def standardize_regions(network: AlignTransformer, dataset: TrainingDataset) -> None:
     """Shift and scale an untrained projection, so that its regions start centred and with a known spread."""
     mean, spread = distributed.on_first_rank(lambda: _region_statistics(network, dataset))
-    network.projection.bias -= mean.to(network.projection.bias)
+    network.projection.bias.sub_(mean.to(network.projection.bias))
     for parameter in network.projection.parameters():
-        parameter *= _SPREAD / spread if spread else 1
+        parameter.mul_(_SPREAD / spread if spread else 1)

@@ -12,10 +12,10 @@ from monai.networks import eval_mode
 from torch import Tensor
 
 from monai_align import distributed
-from monai_align.data.study import Study
 from monai_align.networks import AlignTransformer
 from monai_align.networks.model_folder import ModelSpec
 from monai_align.pipeline import collate_studies
+from monai_align.records import Study
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags
 
 FEWEST_STUDIES = 50  # with fewer validation studies the network keeps what it has
@@ -115,12 +115,12 @@ class Calibration:
             images = (collate_studies([item])["image"].to(check.mean.device) for item in items if "image" in item)
             return [check.describe(self.network.feature_maps(image)[0])[0].cpu() for image in images]
 
-        def spoilt_means(study: Study) -> Tensor:
+        def distorted_means(study: Study) -> Tensor:
             views = torch.stack([training.reader(path).as_tensor()[0] for path in study["image"]])
-            maps, _ = self.network.feature_maps(torch.stack(check.mishaps(views)).to(check.mean.device))
+            maps, _ = self.network.feature_maps(torch.stack(check.distortions(views)).to(check.mean.device))
             return check.describe(maps).mean(1)
 
         with eval_mode(self.network):
             views = torch.cat(describe(training))
-            spoilt = torch.stack(list(map(spoilt_means, training.data[:: len(training) // FEWEST_STUDIES])))
-            check.fit(views, describe(validation), spoilt.mean(0))
+            distorted = torch.stack(list(map(distorted_means, training.data[:: len(training) // FEWEST_STUDIES])))
+            check.fit(views, describe(validation), distorted.mean(0))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,11 +19,11 @@ from tqdm import tqdm
 from monai_align import distributed
 from monai_align.data.dataset import tag_from_report
 from monai_align.data.layouts.data_list import read_label
-from monai_align.data.study import Study
 from monai_align.errors import InputError, describe
 from monai_align.files import PathLike
 from monai_align.networks import RegionBackbone
 from monai_align.pipeline import StudyDataset
+from monai_align.records import Study
 from monai_align.transforms import LoadRadiograph
 from monai_align.transforms.cache import ArrayCache
 from monai_align.transforms.radiograph import image_paths
@@ -33,11 +33,11 @@ _CHUNK = 16
 logger = logging.getLogger(__name__)
 
 
-def as_studies(items: Sequence[dict[str, Any]]) -> list[Study]:
+def as_studies(items: Sequence[Mapping[str, Any]]) -> list[Study]:
     """Data-list items as whole studies. One from MONAI Label has only `image`, and its report in the file `label`."""
     studies = []
     for item in items:
-        study = {**item, "image": image_paths(item["image"])}
+        study = cast(Study, {**item, "image": image_paths(item["image"])})
         study.setdefault("id", os.path.basename(study["image"][0]))
         if "label" in item:
             study["report"] = read_label(item["label"])

@@ -1,4 +1,4 @@
-"""From the training studies and the settings to a model's description and its first weights."""
+"""From the training studies and the settings to a model's description."""
 
 from __future__ import annotations
 
@@ -9,25 +9,22 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import torch
-
 import monai_align
-from monai_align import distributed
-from monai_align.data.study import Study, study_mark
+from monai_align.data.study import study_mark
 from monai_align.engines.dataset import as_studies
 from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError, describe
 from monai_align.inferers import ReportInferer
-from monai_align.networks import AlignTransformer, load_network
+from monai_align.networks import AlignTransformer
 from monai_align.networks.model_folder import ModelSpec, read_spec
-from monai_align.pipeline import choose_device, inferer
+from monai_align.pipeline import inferer
+from monai_align.records import Study
 from monai_align.reporting.wording import learn_wording
 from monai_align.text import Vocabulary, clean_target
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
-from monai_align.transforms import EncodeTagsd, LoadRadiograph
+from monai_align.transforms import LoadRadiograph
 
 DEFERRED_TARGET = "deferred target"
 
@@ -89,12 +86,12 @@ def _plan_wording(spec: ModelSpec, studies: Sequence[Study]) -> dict[str, Any]:
     return learn_wording(reports) if compose and reports else spec.wording
 
 
-def tags_in(studies: Sequence[dict[str, Any]]) -> set[str]:
+def tags_in(studies: Sequence[Study]) -> set[str]:
     """The tags that some study has."""
     return {tag for study in as_studies(studies) for tag in study.get("tags", ())}
 
 
-def has_reports(studies: Sequence[dict[str, Any]]) -> bool:
+def has_reports(studies: Sequence[Study]) -> bool:
     return any("report" in study or "label" in study for study in studies)
 
 
@@ -114,7 +111,7 @@ def knows_tags(model_dir: str | None, spec: ModelSpec) -> bool:
 
 
 def plan_model(
-    studies: Sequence[dict[str, Any]],
+    studies: Sequence[Study],
     run_folder: RunFolder,
     architecture: dict[str, Any],
     preprocessing: dict[str, Any],
@@ -179,74 +176,3 @@ def plan_model(
     before = base.trained_on if init_from else {}
     trained_on = _describe_data(studies, before.get("report_tags", False) if fixed else report_tags, before)
     return run_folder.agree(replace(spec, tag_findings=tag_findings(spec.tags), trained_on=trained_on))
-
-
-def _grow_from(network: AlignTransformer, base: AlignTransformer) -> None:
-    """Copy every weight. New words and tags come after the old ones, so their rows keep their random start."""
-    target = network.state_dict()
-    for name, tensor in base.state_dict().items():
-        target[name][tuple(map(slice, tensor.shape))] = tensor
-
-
-def _take_backbone(network: AlignTransformer, model_dir: str, with_head: bool) -> None:
-    source = load_network(model_dir)
-    theirs, ours = source.backbone, network.backbone
-    try:
-        if with_head:
-            network.tag_head.load_state_dict(source.tag_head.state_dict())
-        ours.load_state_dict({name: t for name, t in theirs.state_dict().items() if name in ours.state_dict()})
-    except RuntimeError as error:
-        raise InputError(
-            f"{model_dir}: its backbone is {theirs.name} to stage {theirs.stage}, "
-            f"and can't start {ours.name} to stage {ours.stage}"
-        ) from error
-
-
-@torch.no_grad()
-def initial_network(
-    spec: ModelSpec,
-    studies: Sequence[dict[str, Any]],
-    run_folder: RunFolder,
-    device: torch.device | str,
-    seed: int = 0,
-    init_from: str | None = None,
-    pretrained: bool = True,
-    backbone_weights: str | None = None,
-    clean_targets: bool = True,
-) -> AlignTransformer:
-    """The network as training finds it.
-
-    Args:
-        spec: from `plan_model`.
-        studies: the training studies. Each tag's bias starts at its frequency among them.
-        run_folder: if it has a checkpoint, that will supply every weight, and nothing is loaded here.
-        device: where to put it.
-        seed: for the random weights.
-        init_from: as in `plan_model`.
-        pretrained: start the backbone from timm's published weights.
-        backbone_weights: or from this state dict file, or from the backbone of this model folder.
-        clean_targets: as in `plan_model`, for a network that keeps known phrases.
-    """
-    device = choose_device(device)
-    torch.manual_seed(seed)
-    try:
-        network = spec.build()
-    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"architecture: {describe(error)}") from error
-    encode: Any = EncodeTagsd(spec.tags, spec.tag_findings)
-    positives = sum(((encode(study)["tag_targets"] == 1).float() for study in as_studies(studies)), torch.zeros(()))
-    network.tag_head.classifier.bias.copy_(((positives + 1) / (len(studies) + 2)).logit())
-    if run_folder.has_checkpoint():
-        pass
-    elif init_from and read_spec(init_from).words:
-        _grow_from(network, load_network(init_from))
-    elif source := init_from or (backbone_weights and Path(backbone_weights).is_dir() and backbone_weights):
-        _take_backbone(network, source, knows_tags(init_from, spec))
-    elif backbone_weights or pretrained:
-        # Rank 0 alone downloads; the trainer hands its weights to the others.
-        distributed.on_first_rank(lambda: network.backbone.load_pretrained(backbone_weights))
-    if network.known_phrases is not None and spec.words and not run_folder.has_checkpoint():
-        words = spec.vocabulary
-        reports = [clean_target(study.get("report", ""), words, clean_targets) for study in as_studies(studies)]
-        network.known_phrases.learn(reports, words)
-    return network.to(device)

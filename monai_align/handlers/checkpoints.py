@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import torch
 from ignite.engine import Engine, Events
@@ -19,12 +19,13 @@ from monai_align import distributed
 from monai_align.errors import InputError
 from monai_align.networks.model_folder import read_tensors, write_tensors
 
-if TYPE_CHECKING:
-    from monai_align.engines.run_folder import RunFolder
-
 FORMAT_VERSION = 1
 
 logger = logging.getLogger(__name__)
+
+
+class CheckpointFolder(Protocol):
+    def checkpoint(self, stage: str, kind: str) -> Path: ...
 
 
 class StageCheckpoints:
@@ -41,7 +42,7 @@ class StageCheckpoints:
     """
 
     def __init__(
-        self, run_folder: RunFolder, validator: Engine, scheduler: Any, patience: int = 10, minutes: float = 15
+        self, run_folder: CheckpointFolder, validator: Engine, scheduler: Any, patience: int = 10, minutes: float = 15
     ) -> None:
         self.run_folder, self.validator, self.scheduler = run_folder, validator, scheduler
         self.patience, self.minutes = patience, minutes

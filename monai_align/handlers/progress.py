@@ -14,7 +14,7 @@ from tqdm import tqdm
 from monai_align import distributed
 from monai_align.files import PathLike
 from monai_align.handlers.grains import COLLAPSED, grain_cosines
-from monai_align.writers import NOTICE, Prediction
+from monai_align.records import NOTICE, Prediction
 
 _SHOWN = {
     "score": "score",

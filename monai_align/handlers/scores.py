@@ -15,8 +15,8 @@ from monai_align.metrics.intervals import point
 from monai_align.metrics.protocol import clean_for_scoring
 from monai_align.metrics.tags import tag_scorer, tag_table
 from monai_align.metrics.text import text_scorer
+from monai_align.records import Prediction
 from monai_align.text import label_report
-from monai_align.writers import Prediction
 
 
 class _PredictionMetric(Metric):

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_GRID, _RANK, _MISHAPS = 3, 64, 4
+_GRID, _RANK, _DISTORTIONS = 3, 64, 4
 _FALSE_ALARMS = 0.01  # the share of validation studies that are called unfamiliar
 
 
 class InputCheck(nn.Module):
-    """A low-rank Gaussian over a view's pooled features, and a linear test for each of the usual `mishaps`.
+    """A low-rank Gaussian over a view's pooled features, and a linear test for each of the usual `distortions`.
 
     The Gaussian catches photographs and noise, but an inverted film lies well within it.
     Until `fit` has been called, nothing is unfamiliar.
@@ -34,11 +34,11 @@ class InputCheck(nn.Module):
         self.register_buffer("scale", torch.ones(size))
         self.register_buffer("axes", torch.zeros(size, _RANK))
         self.register_buffer("limit", torch.zeros(()))
-        self.register_buffer("directions", torch.zeros(size, _MISHAPS))
-        self.register_buffer("bounds", torch.zeros(_MISHAPS))
+        self.register_buffer("directions", torch.zeros(size, _DISTORTIONS))
+        self.register_buffer("bounds", torch.zeros(_DISTORTIONS))
 
     @staticmethod
-    def mishaps(images: Tensor) -> list[Tensor]:
+    def distortions(images: Tensor) -> list[Tensor]:
         """Images (N, H, W) inverted, and turned each way."""
         return [1 - images, *(images.rot90(turns, (1, 2)) for turns in (1, 2, 3))]
 
@@ -56,11 +56,11 @@ class InputCheck(nn.Module):
         return (squared * views.any(-1)).amax(-1) / len(self.mean)
 
     def _suspicion(self, views: Tensor) -> Tensor:
-        """(..., mishaps): 0 for the mean film, and 1 for the mean of those with the mishap."""
+        """(..., distortions): 0 for the mean film, and 1 for the mean of those with the distortion."""
         return ((views - self.mean) / self.scale).double() @ self.directions.double()
 
-    def fit(self, training: Tensor, validation: list[Tensor], spoilt: Tensor) -> None:
-        """Fit it to views (N, size) and each mishap's mean (mishaps, size), with limits from other studies."""
+    def fit(self, training: Tensor, validation: list[Tensor], distorted: Tensor) -> None:
+        """Fit it to views (N, size) and each distortion's mean (distortions, size), with limits from other studies."""
         self.mean.copy_(training.mean(0))
         self.scale.copy_(training.std(0) + 0.1 * training.std(0).mean())
         _, values, axes = torch.linalg.svd((training.to(self.mean) - self.mean) / self.scale, full_matrices=False)
@@ -70,7 +70,7 @@ class InputCheck(nn.Module):
         self.axes.zero_()[:, :rank] = axes[:rank].T * (1 - rest / variances[:rank]).clamp(min=0).sqrt()
         distances = torch.stack([self.distance(views.to(self.mean)) for views in validation])
         self.limit.copy_(distances.quantile(1 - _FALSE_ALARMS))
-        shifts = ((spoilt.to(self.mean) - self.mean) / self.scale).T
+        shifts = ((distorted.to(self.mean) - self.mean) / self.scale).T
         fisher = shifts - self.axes @ (self.axes.T @ shifts)
         self.directions.copy_(fisher / (fisher * shifts).sum(0).clamp(min=1e-12))
         self.bounds.copy_(self._suspicion(torch.cat(validation).to(self.mean)).amax(0).clamp(min=0.5))
@@ -78,5 +78,5 @@ class InputCheck(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         """Whether each study (B,) has an unfamiliar view."""
         views = self.describe(maps)
-        spoilt = ((self._suspicion(views) > self.bounds).any(-1) & views.any(-1)).any(-1)
-        return ((self.distance(views) > self.limit) | spoilt) & (self.limit > 0)
+        distorted = ((self._suspicion(views) > self.bounds).any(-1) & views.any(-1)).any(-1)
+        return ((self.distance(views) > self.limit) | distorted) & (self.limit > 0)

@@ -18,14 +18,14 @@ from monai_align.errors import InputError, describe, user_error
 from monai_align.files import PathLike, atomic_file, atomic_folder, previous_version, read_json, write_json
 from monai_align.locations import packaged_bundle
 from monai_align.networks.align_transformer import AlignTransformer
-from monai_align.reporting.wording import KINDS, Wording
-from monai_align.text import Vocabulary
+from monai_align.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 _SETTINGS = {
     "preprocessing": {"size", "equalize"},
     "decoding": {"beam_size", "max_length", "min_length", "length_penalty", "samples", "compose", "drop_repeats"},
 }
+_REQUIRED_SETTINGS = {"size", "drop_repeats"}
 HOW_TO_TRAIN = (
     "to train one, run `monai-align bundle my_bundle`, then `python -m monai.bundle run training "
     "--config_file my_bundle/configs/train.json --dataset_dir DIR`"
@@ -93,6 +93,13 @@ def find_model(path: PathLike | None = None) -> Path:
     raise InputError(f"{given}: not a model folder, as it holds no model.json; {HOW_TO_TRAIN}")
 
 
+def _is_wording(entry: Any) -> bool:
+    match entry:
+        case {"length": int() | float(), "shares": dict(shares), **others} if not others:
+            return all(isinstance(own, list) and set(map(type, own)) <= {int, float} for own in shares.values())
+    return False
+
+
 def read_spec(model_dir: PathLike | None = None) -> ModelSpec:
     """The description in a model folder."""
     file = find_model(model_dir) / "model.json"
@@ -108,13 +115,12 @@ def read_spec(model_dir: PathLike | None = None) -> ModelSpec:
         if not isinstance(content.get(name), kinds.get(name, dict)):
             raise InputError(f"{file}: damaged, as its entry {name!r} is missing or of the wrong kind")
     for name, keys in _SETTINGS.items():
-        if odd := sorted((content[name].keys() - keys) | ({"size", "drop_repeats"} & keys - content[name].keys())):
+        unknown, missing = content[name].keys() - keys, (keys & _REQUIRED_SETTINGS) - content[name].keys()
+        if odd := sorted(unknown | missing):
             raise InputError(f"{file}: damaged, as {odd[0]!r} is missing from its {name} or doesn't belong there")
-    try:
-        for kind in KINDS if content["decoding"].get("compose") and content["words"] else ():
-            Wording(**content["wording"][kind])
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{file}: damaged, as its entry 'wording' is missing or of the wrong kind") from error
+    composes = content["decoding"].get("compose") and content["words"]
+    if composes and not all(_is_wording(content["wording"].get(kind)) for kind in ("normal", "abnormal")):
+        raise InputError(f"{file}: damaged, as its entry 'wording' is missing or of the wrong kind")
     return ModelSpec(**{name: content[name] for name in ModelSpec.__dataclass_fields__})
 
 

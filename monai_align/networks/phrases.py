@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from monai_align.reporting.claims import stated_findings
-from monai_align.text.tokenizer import detokenize, group_sentences, tokenize
-from monai_align.text.vocabulary import BOS, EOS, PAD, Vocabulary
+from monai_align.text.vocabulary import BOS, EOS, PAD
 
 _CONTEXT = 3  # words before the one in question
-_COMMON = 3  # reports that must hold a run; fewer in a small data set
-_SHORT = 7  # tokens; longer rare sentences splice into nonsense
 _BITS = 2**23
 _PRIME = 2**31 - 1
+
+
+class CountedSentence(NamedTuple):
+    ids: list[int]
+    times: int
+    wanted: bool  # even if it is rare
 
 
 class KnownPhrases(nn.Module):
@@ -43,23 +45,18 @@ class KnownPhrases(nn.Module):
             code = ((code * 1_000_003 + token) % _PRIME).masked_fill((token == self.full_stop) | (token <= BOS), 0)
         return ((code * 48271 % _PRIME)[:, None] + words) % _BITS
 
-    def learn(self, reports: Sequence[str], vocabulary: Vocabulary) -> None:
-        """Add the runs of the reports' common sentences: those in which every run is common.
-
-        Findings are worded in so many ways that few of their sentences are, so every short one is added as well.
-        """
-        self.full_stop.fill_(vocabulary.encode(["."])[1])
-        sentences = Counter(sentence for report in reports for sentence in group_sentences(tokenize(report)))
-        counts, places = torch.zeros(_BITS, dtype=torch.int32, device=self.bits.device), {}
-        for sentence, count in sentences.items():
-            tokens = torch.tensor([PAD] * _CONTEXT + vocabulary.encode(sentence)[1:-1], device=counts.device)
-            runs = tokens.unfold(0, _CONTEXT + 1, 1)
-            places[sentence] = self._places(runs[:, :-1], runs[:, -1:])[:, 0]
-            counts[places[sentence]] += count
-        fewest, seen = min(_COMMON, 1 + len(reports) // 500), torch.zeros_like(counts, dtype=torch.bool)
+    def learn(self, sentences: Sequence[CountedSentence], full_stop: int, fewest: int) -> None:
+        """Add the runs of each sentence that is `wanted`, or all of whose runs are seen at least `fewest` times."""
+        self.full_stop.fill_(full_stop)
+        counts, places = torch.zeros(_BITS, dtype=torch.int32, device=self.bits.device), []
+        for sentence in sentences:
+            runs = torch.tensor([PAD] * _CONTEXT + sentence.ids, device=counts.device).unfold(0, _CONTEXT + 1, 1)
+            places.append(self._places(runs[:, :-1], runs[:, -1:])[:, 0])
+            counts[places[-1]] += sentence.times
+        seen = torch.zeros_like(counts, dtype=torch.bool)
         seen[EOS] = True  # the end mark, at the start of a sentence
-        for sentence, own in places.items():
-            if counts[own].min() >= fewest or (len(sentence) <= _SHORT and stated_findings([detokenize(sentence)])):
+        for sentence, own in zip(sentences, places, strict=True):
+            if sentence.wanted or counts[own].min() >= fewest:
                 seen[own] = True
         self.bits |= (seen.view(-1, 8) << torch.arange(8, device=seen.device)).sum(1).byte()
 

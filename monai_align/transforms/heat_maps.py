@@ -10,14 +10,14 @@ import numpy as np
 from monai.transforms import Transform
 from PIL import Image
 
+from monai_align.data.images.pictures import PICTURE_SIDE, data_url, display_film, fitted, glow
 from monai_align.data.images.reading import read_radiograph
 from monai_align.errors import InputError
+from monai_align.records import Prediction
 from monai_align.text import label_report
 from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import split_sentences
 from monai_align.transforms.radiograph import content_box
-from monai_align.writers import Prediction
-from monai_align.writers.pictures import PICTURE_SIDE, data_url, display_film, fitted, glow
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from monai.transforms import Transform
 
+from monai_align.records import NOTICE
 from monai_align.reporting.claims import stated_findings
 from monai_align.reporting.composition import compose_report
 from monai_align.reporting.selection import choose_report
@@ -15,7 +16,6 @@ from monai_align.reporting.wording import Wording
 from monai_align.text import FINDINGS, Vocabulary, clean_target, detokenize, label_report, tokenize
 from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import group_sentences
-from monai_align.writers import NOTICE
 
 UNKNOWN = -1.0
 UNFAMILIAR = (

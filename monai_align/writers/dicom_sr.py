@@ -14,7 +14,7 @@ import monai_align
 from monai_align.data.dicom_headers import starts_as_dicom
 from monai_align.errors import InputError
 from monai_align.files import PathLike, atomic_file
-from monai_align.writers import NOTICE, Prediction
+from monai_align.records import NOTICE, Prediction
 
 _REQUIRED = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
 _MAY_BE_EMPTY = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"

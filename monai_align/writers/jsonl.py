@@ -8,10 +8,9 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from monai_align.data.study import Study
 from monai_align.errors import InputError
 from monai_align.files import PathLike, atomic_file
-from monai_align.writers import Prediction
+from monai_align.records import Prediction, Study
 
 logger = logging.getLogger(__name__)
 

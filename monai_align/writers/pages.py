@@ -12,7 +12,7 @@ import jinja2
 
 import monai_align
 from monai_align.files import PathLike, write_text
-from monai_align.writers import NOTICE, Prediction
+from monai_align.records import NOTICE, Prediction
 
 
 @cache

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from monai_align.data.images.pictures import thumbnails
 from monai_align.files import PathLike, write_text
 from monai_align.metrics.evaluation import findings_of
 from monai_align.text import FINDINGS, label_report
 from monai_align.text.labeler import PRESENT
 from monai_align.text.tokenizer import split_sentences
 from monai_align.writers.pages import render
-from monai_align.writers.pictures import thumbnails
 from monai_align.writers.score_text import remarks, score_table
 
 MOST_PICTURED = 1000  # studies; the better ones after them are shown without images, so that the page stays openable

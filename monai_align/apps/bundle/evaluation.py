@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from monai_align import distributed
 from monai_align.apps.bundle.source import StudySource
 from monai_align.data.score_files import read_predictions
-from monai_align.data.study import Study, study_mark
+from monai_align.data.study import study_mark
 from monai_align.errors import InputError
 from monai_align.files import write_json
 from monai_align.metrics import score_predictions
 from monai_align.metrics.protocol import Protocol
 from monai_align.networks.model_folder import ModelSpec
+from monai_align.records import Study
 from monai_align.writers.jsonl import PredictionFile
 from monai_align.writers.score_page import write_score_page
 from monai_align.writers.score_text import format_scores

@@ -12,7 +12,6 @@ from ignite.engine import Events
 
 from monai_align import distributed
 from monai_align.apps.bundle.source import StudySource
-from monai_align.data.study import Study
 from monai_align.engines import ReportEvaluator
 from monai_align.engines.calibration import FEWEST_STUDIES
 from monai_align.engines.run_folder import RunFolder
@@ -21,7 +20,7 @@ from monai_align.metrics import score_predictions
 from monai_align.metrics.intervals import point
 from monai_align.metrics.tags import tag_scorer, tag_table
 from monai_align.networks.model_folder import ModelSpec
-from monai_align.writers import NOTICE, Prediction
+from monai_align.records import NOTICE, Prediction, Study
 from monai_align.writers.score_text import format_scores
 
 _WEAK_AUROC = 0.7

@@ -13,10 +13,11 @@ from monai_align.data import read_dataset, write_phantoms
 from monai_align.data.dataset import studies_of
 from monai_align.data.openi_archives import OPENI_URL, download_openi
 from monai_align.data.phantoms import TABLE
-from monai_align.data.study import Study, StudyIndex
+from monai_align.data.study import StudyIndex
 from monai_align.data.summary import format_summary, summarize
 from monai_align.errors import InputError
 from monai_align.files import write_json
+from monai_align.records import Study
 
 logger = logging.getLogger(__name__)
 

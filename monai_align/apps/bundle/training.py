@@ -11,7 +11,6 @@ import torch
 from monai_align import distributed
 from monai_align.apps.bundle.results import show_results
 from monai_align.apps.bundle.source import StudySource
-from monai_align.data.study import Study
 from monai_align.engines import ReportEvaluator
 from monai_align.engines.calibration import FEWEST_STUDIES, Calibration
 from monai_align.engines.dataset import TrainingDataset
@@ -19,6 +18,7 @@ from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError
 from monai_align.networks import AlignTransformer
 from monai_align.networks.model_folder import ModelSpec, find_model, halved, save_model
+from monai_align.records import Study
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,10 @@ from itertools import product
 from pathlib import Path, PurePosixPath
 
 from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_file, resolve, split_name, view_name
-from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
+from monai_align.data.study import ReadOptions, StudyIndex, make_study
 from monai_align.data.tables import MissingColumnError, read_columns
 from monai_align.errors import InputError
+from monai_align.records import Study
 from monai_align.text.sections import choose_section, section_text
 
 

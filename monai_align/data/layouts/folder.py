@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from monai_align.data import dicom_headers as headers
 from monai_align.data.layouts.common import view_name
-from monai_align.data.study import Study, StudyIndex, make_study
+from monai_align.data.study import StudyIndex, make_study
 from monai_align.errors import InputError
+from monai_align.records import Study
 
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".dicom")

@@ -8,10 +8,11 @@ from pathlib import Path
 from statistics import mode
 
 from monai_align.data.layouts.common import LABEL_COLUMNS, chexpert_tags, find_file, split_name, view_name
-from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
+from monai_align.data.study import ReadOptions, StudyIndex, make_study
 from monai_align.data.tables import read_columns
 from monai_align.errors import InputError
 from monai_align.files import read_ahead, read_text
+from monai_align.records import Study
 from monai_align.text.sections import choose_section, parse_sections
 
 

@@ -14,9 +14,10 @@ from monai_align.data.layouts.common import resolve, split_name, view_name
 from monai_align.data.layouts.data_list import UNREADABLE, data_list_items
 from monai_align.data.layouts.folder import IMAGE_SUFFIXES, read_image_folder
 from monai_align.data.layouts.pacs import join_export
-from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex, make_study
+from monai_align.data.study import Dropped, ReadOptions, StudyIndex, make_study
 from monai_align.data.tables import TABLE_SUFFIXES, MissingColumnError, Row, json_records, read_table
 from monai_align.errors import InputError
+from monai_align.records import Study
 from monai_align.text.sections import choose_section, parse_sections, section_text
 
 COLUMNS = {

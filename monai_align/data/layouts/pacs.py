@@ -7,8 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from monai_align.data.layouts.folder import read_image_folder
-from monai_align.data.study import Dropped, Study, StudyIndex
+from monai_align.data.study import Dropped, StudyIndex
 from monai_align.errors import InputError
+from monai_align.records import Study
 
 
 def _same_patient(row: Study, exported: Study) -> bool | None:
@@ -49,9 +50,10 @@ def join_export(path: Path, rows: dict[int, Study], by_accession: bool, root: Pa
             index.dropped.append(Dropped(f"line {line}", cause))
         else:
             matches = [study for study in matches if "unusable" not in study] or matches[:1]
-            files = {name: [item for study in matches for item in study[name]] for name in ("image", "view")}
+            images = [file for study in matches for file in study["image"]]
+            views = [view for study in matches for view in study["view"]]
             id = row.pop("name", row["id"])
-            index.studies.append({**matches[0], **row, **files, "id": id})
+            index.studies.append({**matches[0], **row, "id": id, "image": images, "view": views})
     matched = {study["id"] for row in rows.values() for study in exported.get(row["id"], ())}
     index.dropped += [
         Dropped(os.path.relpath(study["image"][0], root), f"no row of {path.name} matches this study")

@@ -9,9 +9,10 @@ from typing import Any
 from monai_align.data.layouts.common import find_file, resolve, split_name
 from monai_align.data.layouts.iu_xray import IUReport, reports_beside
 from monai_align.data.layouts.mimic import labels_beside
-from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
+from monai_align.data.study import ReadOptions, StudyIndex, make_study
 from monai_align.errors import InputError
 from monai_align.files import read_json
+from monai_align.records import Study
 from monai_align.text.sections import choose_section
 from monai_align.text.tokenizer import unwrap
 
