@@ -17,6 +17,7 @@ class Finding(NamedTuple):
 
     names: re.Pattern[str] | None = None  # phrases that name it outright
     lookalikes: re.Pattern[str] | None = None  # phrases in which one of those means something else
+    hints: tuple[str, ...] = ()  # those of its names that point to it without establishing it
     structure: re.Pattern[str] | None = None  # a structure whose enlargement is the finding
     enlarged: str = ""  # the plain sentence for that
     explains: bool = False  # it can be one of several explanations of a shadow
@@ -49,6 +50,20 @@ _CLEAR_LUNGS = (
     r"\bno (?:focal |acute )*(?:pulmonary|lung|cardiopulmonary) (?:abnormalit|disease|process|finding)",
 )
 _CLEAR_AIR_SPACES = r"\b(?:no|free of|without|negative for) (?:\w+ ){0,2}air ?space"
+_BONE = r"(?:ribs?|clavic\w+|humer\w+|stern(?:um|al)|scapular?)"
+_OUTSIDE_THE_LUNG = (
+    r"(?:(?:soft[- ])?tissues?|subcutaneous|(?:body|chest|abdominal|bowel)[- ]wall|breasts?|neck|axilla\w*|skin|legs?"
+    r"|arms?|ankles?|pedal|limbs?|extremit\w+|laryn\w+|(?:sub|supra)?glottic|airway|facial|cerebral|marrow|flanks?"
+    r"|thyroid|nasal|hepatic|liver|renal|adrenal|urinary(?: tract)?|wound|shoulder|knee)"
+)
+
+
+def _elsewhere(name: str) -> str:
+    """The name as said of something other than the lungs: "body wall edema", "edema of the left arm"."""
+    place = r"(?:of|in|within|involving|throughout|along|over) (?:the |both )?(?:(?!lung|and)\w+ ){0,2}"
+    return rf"{_OUTSIDE_THE_LUNG} (?:swelling (?:and|or) )?(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
+
+
 _air_space_finding = partial(Finding, explains=True, part="lungs", all_clear=(*_CLEAR_LUNGS, _CLEAR_AIR_SPACES))
 
 #: CheXpert's labels other than "No Finding", in its order.
@@ -63,8 +78,8 @@ LEXICON = {
     "Cardiomegaly": Finding(
         phrases(r"cardiomegaly|(?:cardiac|ventricular|atrial|chamber) (?:enlargement|dilat\w+)"),
         structure=phrases(
-            r"heart(?! failure| border)|cardiothoracic ratio|ctr",
-            r"cardiac(?= (?:size|silhouette|contour|shadow|outline)|,| and)|cardiopericardial silhouette",
+            r"heart(?! failure| border| valve)|cardio-?thoracic ratio|ctr",
+            r"cardiac(?= (?:size|silhouette|contour|shadow|outline)|[,:]| and)|cardiopericardial silhouette",
         ),
         enlarged="The heart is enlarged",
         all_clear=(
@@ -74,7 +89,8 @@ LEXICON = {
     ),
     "Lung Opacity": _air_space_finding(
         phrases(
-            r"opaci\w+|infiltrat\w+|air[- ]?space (?:disease|process|shadowing)|shadowing|ground[- ]glass|haziness",
+            r"opaci\w+|infiltrat\w+|air[- ]?space (?:disease|process|shadowing|changes?|dz)|shadowing",
+            r"ground[- ]glass|ggos?|haziness|white-?out|opac",
             r"scar(?:s|ring)?|reticulation|reticular (?:pattern|markings?)",
             r"(?:patchy|streaky|hazy|linear|parenchymal|air[- ]?space|interstitial|(?:bi)?basilar) "
             r"(?:\w+ ){0,2}densit\w+|(?:interstitial|lung|bronchovascular) markings?",
@@ -92,37 +108,48 @@ LEXICON = {
         phrases(
             r"nodules?|mass(?:es)?|nodular(?:[- ]like)? (?:\w+ ){0,3}(?:densit|opacit)\w+",
             r"mass-?like|(?:cavitary|lung|pulmonary|coin|spiculated) lesions?",
-            r"neoplas\w+|carcinoma|tumou?rs?|metasta\w+|malignancy",
+            r"neoplas\w+|carcinoma|tumou?rs?|metasta\w+|mets|malignancy|lung cancer|spn",
         ),
         lookalikes=phrases(
-            r"mass effect|(?:thyroid|breast|mediastinal|tissue) (?:mass|nodule)\w*",
+            r"mass effect|body mass|mediastinal (?:mass|nodule)\w*|(?:bon[ey]|osseous|skeletal) metasta\w+",
+            _elsewhere("mass(?:es)?|nodules?|tumou?rs?|carcinoma"),
             r"(?<!non-)(?<!non )(?<!partially )calcified (?:(?!and|or)\w+ ){0,2}nodules?",  # a granuloma
         ),
         part="lungs",
         all_clear=_CLEAR_LUNGS,
     ),
     "Edema": _air_space_finding(
-        phrases(r"o?edema|(?:heart|cardiac) failure|chf|ccf|congestion|(?:fluid|volume) overload"),
-        lookalikes=phrases(r"(?:tissue|subcutaneous) o?edema"),
+        phrases(r"o?edema|(?:heart|cardiac) failure|chf|ccf|lvf|congestion|(?:fluid|volume) overload"),
+        lookalikes=phrases(_elsewhere("o?edema|congestion"), r"(?:peripheral|pitting) o?edema"),
+        hints=("congestion",),
         topic=("edema", "edema"),
     ),
-    "Consolidation": _air_space_finding(phrases(r"consolidat\w+"), topic=("air spaces", "consolidat")),
+    "Consolidation": _air_space_finding(phrases(r"consolidat\w+|consol|consoln"), topic=("air spaces", "consolidat")),
     "Pneumonia": _air_space_finding(
-        phrases(r"(?:broncho)?pneumonias?|pna|pneumonic|infect(?:ions?|ious|ive)"),
-        lookalikes=phrases(r"(?:granulomatous|histoplasmosis|prior|old|remote) infections?"),
+        phrases(r"(?:broncho)?pneumonias?|pna|lrti|pneumonic|infect(?:ions?|ious|ive)"),
+        lookalikes=phrases(
+            r"(?:granulomatous|histoplasmosis|prior|previous|old|remote) infections?|post-?infect\w+",
+            _elsewhere("infections?"),
+        ),
         topic=("air spaces", "pneumonia"),
     ),
     "Atelectasis": _air_space_finding(
-        phrases(r"atelecta\w+|collapsed?"),
-        lookalikes=phrases(r"vertebral (?:body )?collapse|collapsed? (?:of )?(?:\w+ ){0,3}vertebra\w*"),
+        phrases(r"atelecta\w+|atx|atel|atelect?|collapsed?"),
+        lookalikes=phrases(
+            r"(?:vertebral|body|wedge|osteoporotic|[tl]\d\d?) collapse",
+            r"collapsed? (?:of )?(?:\w+ ){0,3}(?:vertebra\w*|[tl]\d\d?)",
+        ),
     ),
     "Pneumothorax": Finding(
-        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|ptx|pleural air(?: collections?)?"),
+        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pleural air(?: collections?)?"),
         topic=("pneumothorax", "pneumothora"),
     ),
     "Pleural Effusion": Finding(
-        phrases(r"effusions?|eff|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax"),
-        lookalikes=phrases(r"(?:pericardial|joint) effusions?"),
+        phrases(
+            r"effusions?|effs?|effn|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax",
+            r"fluid (?:in|within) the (?:\w+ )?pleural (?:space|cavity)",
+        ),
+        lookalikes=phrases(r"(?<!pleural and )(?<!pleural or )(?:pericardial|joint|shoulder|knee) eff\w*"),
         explains=True,
         topic=("effusion", "effusion|pleural fluid"),
         all_clear=(r"\b(?:costophrenic \w+|pleural spaces)\b.{0,20}\b(?:clear|sharp|normal)\b",),
@@ -136,8 +163,11 @@ LEXICON = {
         explains=True,
     ),
     "Fracture": Finding(
-        phrases(r"fractur\w+"),
-        lookalikes=phrases(r"fractur\w+ (?:of )?(?:\w+ ){0,3}(?:wires?|sternotomy)|wires? (?:\w+ ){0,2}fractur\w+"),
+        re.compile(rf"\b(?:fractur\w+|fxs?)\b|\b{_BONE} ?#(?! ?\d)|#(?!\d+ )(?: ?[\w,-]+\b){{0,5}} ?{_BONE}\b"),
+        lookalikes=phrases(
+            r"fractur\w+ (?:of )?(?:(?!and|with)\w+ ){0,3}(?:wires?|sternotomy|leads?|catheter)",
+            r"(?:wires?|leads?|catheter|hardware) (?:(?!and|or|with|rib|no)\w+ ){0,2}fractur\w+",
+        ),
         part="bones",
         all_clear=(r"\b(?:bon[ey]s?|osseous|skeletal)\b.{0,50}\b(?:intact|normal|unremarkable)\b",),
     ),
@@ -147,61 +177,14 @@ LEXICON = {
             r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|assist) devices?",
             r"(?:neuro)?stimulator|generator|tracheostomy|(?:balloon )?pump",
             r"(?:central|venous|jugular|subclavian|ij|arterial|dialysis|hickman) lines?|swan-ganz",
-            r"(?:pacing|epicardial) (?:leads?|wires?)|lines and tubes",
+            r"(?:pacing|epicardial) (?:leads?|wires?)|lines and tubes|support (?:lines|apparatus|hardware)",
+            r"cannula[es]?|ecmo|[lr]?vad|iabp|impella|crt-?[dp]|loop recorder|dobb?hoff|pigtail|vas-?cath|perm-?a?cath",
+            r"ogt?|ng|njt|cvl|cvp line|[rl]ij|(?:ij|pa|picc) cath|trach|(?<!not )intubated|swan|introducer",
         ),
+        lookalikes=phrases(r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$"),
         tags=("device",),
     ),
 }
-NO_FINDING = "No Finding"
+NO_FINDING, DEVICES = "No Finding", "Support Devices"
 FINDINGS = tuple(LEXICON)
 STRUCTURES = {name: finding.structure for name, finding in LEXICON.items() if finding.structure}
-
-ENLARGED = phrases(r"(?:borderline )?enlarge(?:d|ment)|large|widen(?:ed|ing)|wide|prominen(?:t|ce)|increased?|dilated")
-BORDERLINE = phrases(r"borderline(?! enlarge)|(?:upper|top)[- ](?:limits?[- ])?(?:of )?normal|upper limits?")
-NORMAL = phrases(r"normal(?:ly|-sized)?|unremarkable|non-?enlarged|wnl|satisfactory")
-UNCHANGED = phrases(r"stable|unchanged|similar|obscured")
-
-#: Negation of what follows, and of what went before.
-NO_BEFORE = phrases(
-    r"no|not|without|neither|nor|free of|clear of|clear(?= air)",
-    r"isn't|aren't|devoid of|(?:argues?|evidence) against|(?:in)?sensitive for|(?<!'s )(?<!with )history of",
-    r"negative(?: for)?|absence of|absent|lack of|nil|rather than",
-    r"resolution of|resolved|removal of|removed|clearing of",
-)
-NO_AFTER = phrases(
-    r"(?:not|no longer) (?:\w+ly )?(?:seen|identified|present|visuali[sz]ed|visible|evident|appreciated|apparent)",
-    r"(?:not|no longer) (?:\w+ly )?(?:demonstrated|detected|noted|observed)",
-    r"(?:has|have|is|are|was|were) (?:\w+ ){0,2}(?:resolved|cleared|removed|absent|withdrawn|discontinued|evacuated)",
-    r"(?:resolved|removed|absent)$|(?<=[:-] )(?:none|no|nil|negative)(?: seen| identified)?$|ruled out",
-    r"(?:is|are) unlikely",
-)
-#: Phrases that hold a word of negation and negate nothing.
-NOT_NEGATION = phrases(
-    r"(?:ensure|document|confirm|to|until) (?:complete )?resolution of",
-    r"not well|(?:no|not|without) (?:\w+ ){0,2}(?:changed?|increase|decrease|worsening|improvement|progression)(?! or)",
-    r"(?:not|partial(?:ly)?|incomplete(?:ly)?|near(?:ly)?|almost|largely|mostly) (?:\w+ )?resol\w+",
-    r"not (?:\w+ ){1,2}(?:on|in) (?:the )?(?:prior|previous|lateral|frontal)|not only|withdrawn (?:by|to|slightly)",
-)
-#: Doubt about what follows, and about what went before.
-MAYBE_BEFORE = phrases(
-    r"may|might|could|possibl[ey]|possibility of|question(?:able|ed)?|query|equivocal|differential|perhaps",
-    r"(?:cannot|can't|can not|difficult to|does not|to) (?:\w+ )?(?:exclude|rule out)|correlate (?:\w+ )?for",
-    r"rule out|r/o|suspected|probable|(?:evaluate|assess|evaluation|there is concern) for",
-)
-MAYBE_AFTER = phrases(
-    r"(?:cannot|can't|not|difficult to) (?:\w+ ){0,2}(?:excluded?|ruled out)(?=$|[,;)]| (?:in|on|given|at|by)\b)",
-    r"(?:is|are) (?:also )?(?:possible|suspected|questioned|a (?:possibility|consideration))|may be present",
-    r"(?:should|could|may) (?:also )?be considered",
-)
-#: A finding that is one of several explanations is uncertain.
-ALTERNATIVE = phrases(r"or|versus|vs")
-#: Phrases that point to a finding without establishing it.
-SUGGESTIVE = phrases(r"congestion")
-#: Where a negation or doubt stops reaching.
-CLAUSE_END = re.compile(
-    r";|\b(?:but|however|although|though|whereas|while|except|aside from|apart from|other than|otherwise)\b"
-    r"|(?:,|\band) (?=there (?:is|are)\b|no\b|the (?:\w+ ){1,3}(?:is|are|has|have)\b)"
-    r"|\b(?=with (?:increased|residual|persistent|new|mild|small|moderate|large)\b)"
-    r"|, (?:and )?(?=with\b|stable\b|mild\b|minimal\b|moderate\b|small\b|unchanged\b|persistent\b)"
-    r"|, (?=old\b|healed\b)|\b(?=(?:following|after|status post|s/p) |post \w+ (?:insertion|placement))"
-)

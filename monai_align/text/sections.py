@@ -3,125 +3,165 @@
 from __future__ import annotations
 
 import re
-from difflib import get_close_matches
-from functools import lru_cache
+from collections.abc import Iterator
+from itertools import pairwise
 
-from monai_align.text.labeler import find_mentions
+from monai_align.text.headers import Header, find_headers
+from monai_align.text.labeler import ABSENT, find_mentions, label_report
+from monai_align.text.lexicon import NO_FINDING, phrases
 from monai_align.text.signatures import remove_signatures
-from monai_align.text.tokenizer import unwrap
+from monai_align.text.tick_boxes import BOX
+from monai_align.text.tokenizer import split_sentences, unwrap
 
 SECTIONS = ("findings", "impression", "both")
 
-_KNOWN_HEADERS = {
-    header: kind
-    for kind, headers in {
-        "findings": "findings|finding|description|observations",
-        "impression": "impression|impressions|conclusion|conclusions|opinion|summary|"
-        "impression and recommendation|impression recommendation",
-        "joint": "findings and impression|findings impression|impression and findings",
-        "body": "report|final report|chest|comment",
-        "other": "indication|indications|history|clinical history|clinical information|clinical indication|"
-        "clinical data|clinical notes|clinical details|patient history|history indication|medical condition|"
-        "reason for this examination|reference exam|reference examination|"
-        "comparison|comparisons|comparison study|technique|examination|exam|study|procedure|"
-        "type of examination|reason for exam|reason for examination|reason for study|notification|recommendation|"
-        "recommendations|recommendation s|wet read|addendum|patient|patient name|patient id|name|mrn|dob|"
-        "date of birth|date|exam date|accession|accession number|age|sex|referring physician|ordering physician",
-    }.items()
-    for header in headers.split("|")
-}
-# Up to eight words and a colon, at the start of a line or sentence or after a wide gap; or a line that is one title.
-# None starts within a word. Saying so first saves trying each alternative at every letter.
-_HEADER = re.compile(
-    r"(?<![^\s.!?])(?:"
-    r"(?:^|(?<=[.!?])|(?<=  ))[ \t]?(?P<title>[A-Za-z][A-Za-z(),/&-]{0,20}(?: [A-Za-z(),/&-]{1,20}){0,7}) ?:"
-    r"|(?<= )(?P<inner>(?i:findings|impressions?|conclusions?)):"
-    r"|^[ \t#]*+(?P<line>[A-Za-z][A-Za-z ]{3,30}?(?=[ \t]*$)|(?i:findings|impression|conclusion)(?= -))(?: -)?"
-    r"|^ *+(?P<loose>IMPRESSION(?=[;.]|  )|FINDINGS(?=;|  ))[;.]?)",
-    re.M,
-)
-_VIEWS = re.compile(r"\b(?:views?|radiographs?|portable|frontal|ap|pa)\b")
-# A first line that only names the examination, such as "PORTABLE CHEST, 5:14 A.M.".
-_TITLE_LINE = re.compile(
-    r"\A\s*+(?=.*\b(?:chest|views?|radiographs?)\b)(?:(?:chest|x-?ray|views?|radiographs?|portable|frontal|lateral|ap|pa"
-    r"|single|two|upright|supine|semi|and|of|the|performed|on|at|[ap]\.?m)\b|[ \d_,.:/()-])++(?:\n|\Z)",
-    re.I,
-)
+_REPORTING = ("findings", "impression", "joint", "addendum")
+_ASIDES = ("history", "comparison", "detail", "advice")  # sections that say nothing of this film
+_PLAIN_FORMS = {"\r\n": "\n", "\r": "\n", "\\.br\\": "\n", "**": "", "\t": "  ", "\xa0": " "}
 # MIMIC-CXR keeps wet reads and addenda above this.
 _FINAL_REPORT = re.compile(r"^ *_{10,}+\s*+FINAL REPORT *$", re.M)
-# Where an administrative section ends: a paragraph, a line that ends a sentence, or among findings one remark.
-_PARAGRAPH, _REMARK = re.compile(r"\n *\n"), re.compile(r"\.\s|\n(?=\s*[A-Z])")
-_LINE = re.compile(r"\n *\n|\. *\n|\n(?= *[A-Z][a-z]+ [a-z])")
-_UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
+_RULE = re.compile(r"^ *[_=-]{10,}+ *$", re.M)
+_PARAGRAPH_END = re.compile(r"\n *\n")
+_STATEMENT_END = re.compile(rf"(?<=[.!?])\s++(?![a-z])|\n *+(?=[A-Z*-]|{BOX})")
+_WRAPPED = 60  # characters; a longer line may have ended for want of room
+
+_ASKS_OR_RECALLS = phrases(
+    r"please|eval\w*|assess\w*|rule out|r/o|exclude|query|question|concern|known|history|hx|h/o|patient|pt|year|yo|y/o",
+    r"present(?:s|ed|ing)|admitted|s/p|status post|ago|last|yesterday|recent(?:ly)?|previous|prior|follow[- ]?up|on ct",
+    r"pain|cough|fevers?|dyspno?ea|sob|breath\w*|crackles|creps|sounds|trauma|smoker|treated|suspected|showed|check",
+)
+_DESCRIBES_FILM = phrases(
+    r"there (?:is|are)|(?:is|are) (?:\w+ )?(?:seen|noted|present|identified|clear|normal|enlarged|unchanged|stable)",
+    r"(?:lungs?|heart|cardiac|\w*mediastin\w+) (?:\w+ ){0,2}(?:is|are|clear|normal|enlarged|unremarkable)",
+    r"(?:clear|normal) (?:lungs|heart|chest)|no (?:acute|focal|pleural|pneumothorax|effusion|consolidation)",
+    r"tip|terminates|in situ|shows?|demonstrates?|compared (?:to|with)",
+)
+_SAYS_WHERE_OR_HOW_MUCH = phrases(
+    r"left|right|bilateral|\w*bas[ai]l\w*|[lr][uml][lz]|small|mild|moderate|large|no|normal|clear|cardiomegaly"
+)
+_ONE_OF_SEVERAL = phrases(r"left|right|new|other|additional|further")
 
 
-@lru_cache(maxsize=4096)
-def _kind(title: str) -> str | None:
-    """What a header opens; None for a sub-heading such as "Lungs", which is part of the text."""
-    name = " ".join(re.findall("[a-z]+", title.lower()))
-    if close := get_close_matches(name, _KNOWN_HEADERS, n=1, cutoff=0.84 if len(name) > 6 else 1):
-        return _KNOWN_HEADERS[close[0]]
-    return "body" if title.isupper() and _VIEWS.search(name) else None
+def _describes(statement: str, likely: bool) -> bool:
+    """Whether a statement is about this film. Where that is `likely`, a side or a size is enough to show it."""
+    lowered = statement.lower()
+    if lowered.startswith("?") or lowered.rstrip().endswith("?"):
+        return False
+    if _DESCRIBES_FILM.search(lowered):
+        return not _ASKS_OR_RECALLS.match(lowered) and not re.search(r"\b(?:history|concern|please|pain)\b", lowered)
+    specific = _SAYS_WHERE_OR_HOW_MUCH.search(lowered) or re.match(BOX, lowered)
+    return likely and bool(specific) and not _ASKS_OR_RECALLS.search(lowered)
 
 
-def _spans(text: str) -> list[tuple[str, str, str]]:
-    """The kind, title and content of each stretch between headers."""
-    spans, kind, start, opened = [], "body", 0, ""
-    for header in _HEADER.finditer(text):
-        title = header["title"] or header["inner"] or header["line"] or header["loose"]
-        opens, begins = _kind(title), header.start()
-        if opens is None and (last := re.search(r"(?i)(?<= )(?:findings|impressions?|conclusions?)$", title)):
-            if last[0][0].isupper():  # "COMPARISON: None FINDINGS:", but not "the following findings:"
-                opens, begins = _kind(last[0]), header.start("title") + last.start()
-        elif header["inner"] and not title[0].isupper():
-            opens = None
-        elif opens == "other" != kind and title.islower():  # "the prior / study: there is", wrapped at the slash
-            opens = None if _UNFINISHED_LINE.search(text, max(0, begins - 80), begins) else opens
-        if opens is not None and not (opens == "body" and kind in ("findings", "impression", "joint")):
-            spans.append((kind, opened, text[start:begins]))
-            kind, start, opened = opens, header.end(), title
-    return [*spans, (kind, opened, text[start:])]
+def _after_aside(kind: str, content: str, last: bool) -> str:
+    """The text that follows a history or the like with no header of its own. `last`: no section comes after it."""
+    paragraph, *later = _PARAGRAPH_END.split(content.strip(), maxsplit=1)
+    breaks = list(_STATEMENT_END.finditer(paragraph))
+    ends = [*(gap.start() for gap in breaks[1:]), len(paragraph)]
+    for gap, end in zip(breaks, ends, strict=False):
+        line = paragraph[max(0, gap.start() - _WRAPPED) : gap.start()].rpartition("\n")[2]
+        new_line = "\n" in gap[0] and len(line) < _WRAPPED
+        statement = paragraph[gap.end() : end]
+        one_line_long = kind in ("comparison", "detail") and "\n" in gap[0] and (new_line or line.endswith("."))
+        only_text_left = last and not later and find_mentions(statement) and new_line and "?" not in statement
+        if one_line_long or (only_text_left and not _ASKS_OR_RECALLS.search(statement.lower())):
+            return content.strip()[gap.end() :]
+        if _describes(statement, likely=not later and (new_line or last or kind != "history")):
+            return content.strip()[gap.end() :]
+    return "".join(later)
+
+
+def _after_remark(kind: str, content: str) -> str:
+    """The text that follows an aside of one sentence among the findings. "Comparison: less edema" is a finding."""
+    own, *rest = _STATEMENT_END.split(content.strip(), maxsplit=1)
+    return content if kind == "comparison" and find_mentions(own) else "".join(rest)
+
+
+def _opening_headers(text: str) -> Iterator[Header]:
+    """The headers that end a section. Within the findings, "Lungs:" and "Lateral view:" are part of the text."""
+    within = "body"
+    for header in find_headers(text):
+        if header.kind == "part" and within not in (*_REPORTING, "part"):
+            yield header._replace(end=header.start)
+        elif header.kind == "part" or (header.kind == "body" and within in ("findings", "impression", "joint")):
+            continue
+        else:
+            yield header
+        within = header.kind
+
+
+def _stretches(text: str) -> Iterator[tuple[str, str]]:
+    """The kind and the text of each stretch that reports on the film. One under no header is of kind "body"."""
+    headers = [Header("body", "", 0, 0), *_opening_headers(text), Header("end", "", len(text), len(text))]
+    within = None  # the section that an aside interrupts
+    begun = False  # whether that has any text yet
+    for header, following in pairwise(headers):
+        kind, content = header.kind, text[header.end : following.start]
+        if kind not in _ASIDES:
+            is_banner = not header.title and following.kind in (*_ASIDES, "body") and not _is_prose(content)
+            content = "" if is_banner else content
+            begun = any(map(str.isalpha, content))
+            within = kind if begun or kind != "body" else None
+        elif within and not begun and kind != "history":
+            kind, content = within, _after_remark(kind, content)
+        elif within in ("findings", "body", "part") and not header.title.isupper() and kind != "history":
+            kind, content = within, _after_remark(kind, content)
+        else:
+            keeps_all = kind == "detail" and _describes(content.strip()[:_WRAPPED].partition("\n")[0], likely=False)
+            content = content if keeps_all else _after_aside(kind, content, last=following.kind == "end")
+            kind = "findings" if within == "findings" and kind != "advice" else "body"
+        if any(map(str.isalpha, content)):
+            yield kind, content.strip()
+
+
+def _is_prose(text: str) -> bool:
+    """False for the name of a hospital or an examination above a report."""
+    return bool(re.search(r"[a-z]{2}\.(?:\s|$)", text) or _describes(text, likely=False) or _names_finding(text))
+
+
+def _names_finding(text: str) -> bool:
+    return bool(label_report(text).keys() - {NO_FINDING})
+
+
+def _plain(report: str) -> str:
+    for odd, plain in _PLAIN_FORMS.items():
+        report = report.replace(odd, plain)
+    return report
 
 
 def parse_sections(report: str) -> dict[str, str]:
-    """The "findings" and "impression" of a report, each on its own and where there is one.
+    """The "findings", "impression" and "addendum" of a report, each on its own and where there is one.
 
     With no FINDINGS header, the findings are the text that belongs to no other section: all of it if there are no
-    headers at all. An administrative section (history, comparison, ...) ends at its first blank line,
-    or with its sentence where it stands among the findings.
+    headers at all. A history, comparison or the like ends at a blank line, a sub-heading or the first sentence that
+    describes the film. An addendum counts if it names a finding.
     """
-    for odd, plain in [("\r\n", "\n"), ("\r", "\n"), ("\\.br\\", "\n"), ("**", ""), ("\t", "  "), ("\xa0", " ")]:
-        report = report.replace(odd, plain)
-    text = remove_signatures(_FINAL_REPORT.split(report)[-1] if "_____" in report else report)
-    parts: dict[str, list[str]] = {"findings": [], "impression": [], "joint": [], "body": []}
+    *above, final = _FINAL_REPORT.split(_plain(report)) if "_____" in report else [_plain(report)]
+    stretches = []
     closed = False  # whatever trails the impression is not findings
-    within = None  # the section with text that a header interrupts
-    for kind, title, content in _spans(text):
+    for kind, text in _stretches(remove_signatures(_RULE.sub("", final))):
         closed = closed or kind in ("impression", "joint")
-        if kind == "body" and not parts["body"]:
-            content = _TITLE_LINE.sub("", content)
-        if kind == "other":
-            remark = within in ("findings", "body") and not title.isupper()
-            remark |= within in ("impression", "joint") and not parts[str(within)]  # before its first word
-            end = _REMARK if remark else _LINE if title.lower().startswith(("compar", "techn")) else _PARAGRAPH
-            own, *rest = end.split(content.strip(), maxsplit=1)
-            if not (remark and title.lower().startswith("compar") and find_mentions(own)):  # "Comparison: less edema"
-                content = "".join(rest)
-            kind = within if remark and within else "body"
-        # A title line alone, such as "Chest X-ray", opens no findings.
-        within = kind if kind != "body" or re.search(r"[.:]", content) else None
-        if any(map(str.isalpha, content)) and not (kind == "body" and closed):
-            parts[kind].append(content.strip())
+        if not (closed and kind == "body"):
+            stretches.append((kind, text))
+    for preamble in above:
+        stretches += [stretch for stretch in _stretches(remove_signatures(preamble)) if stretch[0] == "addendum"]
+
+    def texts(*kinds: str) -> list[str]:
+        return [text for kind, text in stretches if kind in kinds]
+
     found = {
-        "findings": parts["findings"] or parts["joint"] or parts["body"],
-        "impression": parts["impression"] or parts["joint"],
+        "findings": texts("findings", "part") if texts("findings") else texts("joint") or texts("body", "part"),
+        "impression": texts("impression") or texts("joint"),
+        "addendum": list(filter(_names_finding, texts("addendum"))),
     }
-    return {name: "\n\n".join(texts) for name, texts in found.items() if texts}
+    return {name: "\n\n".join(own) for name, own in found.items() if own}
 
 
 def has_sections(report: str) -> bool:
     """Whether this is a whole report, with headers, and not one section of it."""
-    return any(_kind(header["title"] or header["inner"] or "") for header in _HEADER.finditer(report))
+    plain = _plain(report)
+    headers = (header for header in find_headers(plain) if header.kind != "part")
+    return any(header.kind != "body" or plain[header.end - 1] == ":" for header in headers)
 
 
 def section_text(cell: str) -> str:
@@ -129,10 +169,28 @@ def section_text(cell: str) -> str:
     return choose_section(parse_sections(cell), "both")
 
 
+def _without_retracted(text: str, addendum: str) -> str:
+    """The text without the sentences whose findings the addendum all denies, unless it denies one side only."""
+    denied = {finding for finding, value in label_report(addendum).items() if value == ABSENT}
+    denials = [s for s in split_sentences(addendum) if any(m.finding in denied for m in find_mentions(s))]
+    limits = set(_ONE_OF_SEVERAL.findall(" ".join(denials).lower()))
+
+    def is_retracted(sentence: str) -> bool:
+        raised = {mention.finding for mention in find_mentions(sentence) if mention.value != ABSENT}
+        return bool(raised) and raised <= denied and limits <= set(_ONE_OF_SEVERAL.findall(sentence.lower()))
+
+    sentences = split_sentences(text)
+    kept = [sentence for sentence in sentences if not is_retracted(sentence)]
+    return text if kept == sentences else " ".join(f"{sentence}." for sentence in kept)
+
+
 def choose_section(sections: dict[str, str], section: str) -> str:
-    """The target text: "findings", "impression", or "both" (whichever of them the report has). Empty if none."""
+    """The target text: "findings", "impression", or "both" (whichever of them the report has). Empty if none.
+
+    An addendum follows it, and takes the place of the sentences that it retracts.
+    """
     names = ("findings", "impression") if section == "both" else (section,)
     texts = list(dict.fromkeys(text for name in names if (text := unwrap(sections.get(name, "")))))
-    if len(texts) == 2 and not texts[0].endswith("."):
-        texts[0] += "."
-    return " ".join(texts)
+    if (texts or section == "both") and (addendum := unwrap(sections.get("addendum", ""))):
+        texts = [*filter(None, (_without_retracted(text, addendum) for text in texts)), addendum]
+    return " ".join([*(text if text.endswith(".") else f"{text}." for text in texts[:-1]), *texts[-1:]])

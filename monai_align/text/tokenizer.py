@@ -5,21 +5,49 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-_ABBREVIATION = r"\b(?:drs?|vs|approx|e\.g|i\.e|a\.m|p\.m)\."
+from monai_align.text.tick_boxes import ANSWER, BOX
+
+_SHORTHAND = r"(?:pl|pulm|[lr]t|bilat|sm|mod|poss|prob|signif|sig|evid)(?=\. (?-i:[a-z]))"
+_ABBREVIATION = rf"\b(?:drs?|vs|approx|e\.g|i\.e|a\.m|p\.m|{_SHORTHAND})\."
 _TOKEN = re.compile(rf"{_ABBREVIATION}|(?:(?<![\w.])\.(?=\d))?\w+(?:(?:[-']|(?<=\d)[.,:](?=\d))\w+)*|[^\w\s]", re.I)
 _LIST_MARK = re.compile(r"^(?:\s*(?:[-*\u2022]+|\(?\d{1,2}[.)])(?=\s|$))+")
-# A line break ends a sentence before a list item or a capitalised word, unless the line is plainly unfinished.
-_LINE_END = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*\u2022]\s|\d{1,2}[.)]\s+[A-Z]|[A-Z][a-z]+\s|[A-Z][A-Za-z /]{2,30}:))")
-_UNFINISHED = re.compile(r"(?:[,:]|\b(?:an?|the|of|no|or|and|with|without|in|to|for|is|are|right|left))\s*$", re.I)
+_LINE_BREAK = re.compile(r"\n(?:[ \t]*+\n)*+")
+_FIELD = re.compile(rf"[ \t]*+(?:[A-Z][A-Za-z /&()]{{2,30}}[:?=]|\||{BOX})")
+_LIST_ITEM = re.compile(r"[ \t]*+(?:[-*\u2022]\s|\d{1,2}[.)]\s+[A-Z]|[A-Z][a-z]+\s)")
+_LONE_ANSWER = re.compile(rf"[ \t]*+(?:{BOX} ?)?{ANSWER}(?: ?{BOX})?\.?[ \t]*+(?:$|{BOX})", re.M)
+_ANSWERED = re.compile(rf"(?:[:=?|\]\n-] *{ANSWER}|[a-z] +(?:No|NO)|[A-Za-z](?:  +|\t){ANSWER}|{BOX})\s*$")
+_UNFINISHED = re.compile(
+    r"(?:[,:]|\b(?:an?|the|of|no|or|and|with|without|in|to|for|is|are|right|left|not|pleural|focal|pulmonary))\s*$",
+    re.I,
+)
+_CONTINUATION = re.compile(r"[ \t]*+(?:n?or|and|of|is|are|has|have|to|in|with|which|cannot|not)\b", re.I)
+_DOT_LEADER = re.compile(rf"(?<!\.)\.{{3,}}+(?= ?{ANSWER}\b)")
 _MARKUP = re.compile(r"</?(?:br|p)\s*/?>", re.I)
 _TYPOGRAPHY = str.maketrans({"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u2013": "-", "\r": None, "\u200b": None})
 _ACRONYMS = frozenset({"AICD", "AP", "CABG", "CHF", "COPD", "CT", "ICD", "IJ", "IVC", "NG", "PA", "PICC", "SVC"})
 
 
+def _ends_passage(text: str, line_break: re.Match[str], punctuated: bool) -> bool:
+    """Whether a line break is more than the wrapping of a long line. With no full stops, most are."""
+    start, end = line_break.span()
+    tail = text[max(0, start - 20) : start]
+    if _LONE_ANSWER.match(text, end):
+        return False
+    if _FIELD.match(text, end):
+        return True
+    if _UNFINISHED.search(tail):
+        return bool(_ANSWERED.search(tail)) and not text[end : end + 20].lstrip()[:1].islower()
+    if end - start > 1 or _LIST_ITEM.match(text, end) or _ANSWERED.search(tail):
+        return True
+    return not (punctuated or _CONTINUATION.match(text, end))
+
+
 def _passages(text: str) -> Iterable[str]:
+    text = _DOT_LEADER.sub(": ", text)
+    punctuated = re.search(r"\.(?!\d)", text) is not None
     start = 0
-    for end in _LINE_END.finditer(text):
-        if not _UNFINISHED.search(text, max(start, end.start() - 12), end.start()):
+    for end in _LINE_BREAK.finditer(text):
+        if _ends_passage(text, end, punctuated):
             yield text[start : end.start()]
             start = end.end()
     yield text[start:]

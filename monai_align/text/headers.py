@@ -1,0 +1,132 @@
+"""Finding the headers of a report, and what kind of section each opens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+
+from monai_align.text.labeler import find_mentions
+
+# A title is made of these words alone, and its kind is the first here that has one of them.
+_KEYWORDS = {
+    "addendum": "addendum addenda amendment correction",
+    "advice": "wet wetread pfi provisional",
+    "history": "history hx pmh pmhx hpi indication reason clinical question query symptoms complaint condition "
+    "request referral background admitting admission working dx",
+    "findings": "findings description observations",
+    "impression": "impression imp conclusion opinion summary",
+    "comparison": "comparison comparative reference prior previous",
+    "notice": "recommendation notification communication advice plan",
+    "detail": "technique protocol dose name mrn dob date accession age sex gender physician id",
+    "body": "report comment interpretation result chest cxr xr xray radiograph radiography film view portable frontal "
+    "lateral ap pa",
+    "subject": "examination exam study procedure patient",
+    "part": "lung pleura heart cardiac mediastinum cardiomediastinum cardiomediastinal hila hilum bone osseous "
+    "skeleton tissue diaphragm abdomen line tube device hardware airway vasculature vessel rib aorta trachea",
+}
+_FILLERS = (
+    "a m p pm am s and of for the this to at on in with from or type final original read information info data "
+    "notes details medical relevant past brief pertinent presenting chief signs diagnosis provided given underlying "
+    "number birth time referring ordering requesting x ray single one two three upright erect supine semi lat "
+    "bedside mobile performed obtained dated radiology radiological radiographic imaging other additional key "
+    "incidental overall soft wall upper support pleural pulmonary space field size structure silhouette contour "
+    "thorax catheter drain"
+)
+_WORD_KINDS = {word: kind for kind, words in {"": _FILLERS, **_KEYWORDS}.items() for word in words.split()}
+_LONG_KEYWORDS = [word for word, kind in _WORD_KINDS.items() if len(word) > 6 and kind not in ("", "part", "body")]
+_SAME_AS = {"notice": "advice", "subject": "detail"}
+
+_WORD = r"[A-Za-z\d_(),/&-]{1,20}"
+_MAIN = (
+    r"(?:findings|impressions?|conclusions?|opinion|indications?|history|hx|comparisons?|technique"
+    r"|clinical (?:history|details|information|indications?|question)|reason for (?:exam\w*|study))"
+)
+# None starts within a word. Saying so first saves trying each alternative at every letter.
+_HEADER = re.compile(
+    r"(?<![^\s.!?])(?:"
+    # "Addendum (3 May, 14:05):"
+    r"(?:^|(?<=[.!?] ))[ \t#*=-]{0,40}+(?P<addendum>(?i:(?:final |report )?addendum))\b"
+    r"(?:(?:[^\n:.]|(?<=\d)[:.]\d|(?<=Dr)\.){0,60}:|[ *=-]*+)"
+    # Up to eight words and a colon, at the start of a line or sentence or after a wide gap.
+    rf"|(?:^[ \t#]*+|(?<=[.!?])[ \t]?|(?<=  ))(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:(?!\d\d\b(?<=\d:\d\d))"
+    rf"|(?<= )(?P<inner>(?=[A-Z])(?i:{_MAIN})):"
+    # With no colon: a main title before a dash or the start of a sentence, or a line to itself.
+    rf"|(?:^[ \t#]*+|(?<=\. ))(?P<loose>(?=[A-Z])(?i:{_MAIN}))"
+    r"(?: ?[-\u2013\u2014;] |\. (?=\S)|  +(?=\S)| (?=[A-Z][a-z]|[\d?_])|(?<=[A-Z]{2}) (?=[A-Za-z][a-z])"
+    r"|(?:(?<=ION)|(?<=ion)|(?<=ails)|(?<=l history)) (?!(?i:of|is|was|for|with|on|in|to|and)\b)(?=\w))"
+    r"|^[ \t#=-]*+(?P<line>[A-Za-z][\w ,.:/()&-]{1,70}+)[ \t=]*+$"
+    r")",
+    re.M,
+)
+_UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
+
+
+class Header(NamedTuple):
+    """A header at `text[start:end]`. One of kind "part", such as "Lungs:", is a sub-heading that stays in the text."""
+
+    kind: str
+    title: str
+    start: int
+    end: int
+
+
+@lru_cache(maxsize=4096)
+def _word_kind(word: str) -> str | None:
+    """The kind of title that a word makes, even if misspelt: "" for a filler, None for a word of no title."""
+    for form in (word, word.removesuffix("s"), f"{word}s"):
+        if form in _WORD_KINDS:
+            return _WORD_KINDS[form]
+    close = get_close_matches(word, _LONG_KEYWORDS, n=1, cutoff=0.84) if len(word) > 6 else []
+    return _WORD_KINDS[close[0]] if close else None
+
+
+@lru_cache(maxsize=4096)
+def _kind(title: str) -> str | None:
+    """What a title opens; None if it is no title."""
+    kinds = set()
+    for word in re.findall("[a-z]+", title.lower().replace("reference findings", "findings")):
+        if _word_kind(word) is None:
+            return None
+        kinds.add(_word_kind(word))
+    if "part" in kinds and kinds <= {"part", "body", "findings", ""} and "chest" not in title.lower():
+        return "part"
+    kind = next((kind for kind in _KEYWORDS if kind in kinds), None)
+    if kind == "findings" and "impression" in kinds:
+        return "joint"
+    return _SAME_AS.get(kind or "", kind)
+
+
+def _titled(match: re.Match[str]) -> Header | None:
+    """The header in the words before a colon, which may be only the last of them: "COMPARISON: None FINDINGS:"."""
+    title = match["title"]
+    if kind := _kind(title):
+        wrapped = title.islower() and _UNFINISHED_LINE.search(match.string, max(0, match.start() - 80), match.start())
+        is_prose = wrapped and kind in ("comparison", "detail", "body")  # "as in the prior / study: there is"
+        return None if is_prose else Header(kind, title, *match.span())
+    if last := re.search(rf"(?<= )(?=[A-Z])(?i:{_MAIN})$", title):
+        return Header(str(_kind(last[0])), last[0], match.start("title") + last.start(), match.end())
+    if title.isupper() and re.search(r"\b(?:VIEWS?|RADIOGRAPHS?|PORTABLE|FRONTAL|AP|PA)\b", title):
+        return Header("body", title, *match.span())
+    if title.isupper() and _kind(title.split()[0]) in ("history", "comparison"):
+        return Header(str(_kind(title.split()[0])), title, *match.span())
+    is_field = title[0].isupper() and len(title.split()) <= 2 and find_mentions(title)  # "Pneumothorax: No"
+    return Header("part", title, *match.span()) if is_field else None
+
+
+def find_headers(text: str) -> Iterator[Header]:
+    """The headers and sub-headings of a report, in order."""
+    position = 0
+    while match := _HEADER.search(text, position):
+        title = match[str(match.lastgroup)]
+        header = None
+        if match["title"]:
+            header = _titled(match)
+        elif kind := _kind(title):
+            ends_sentence = match["line"] and (title.islower() or title.rstrip().endswith(".")) and kind != "body"
+            header = None if ends_sentence else Header(kind, title, *match.span())
+        if header:
+            yield header
+        position = match.end() if header or match["title"] else match.start(str(match.lastgroup)) + 1
