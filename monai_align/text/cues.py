@@ -26,11 +26,11 @@ def _any(*alternatives: str) -> re.Pattern[str]:
 _AFFIRMING = (
     r"(?:an?|some|only|just|small(?:er)?|sm|tiny|trace|mild(?:ly)?|minimal(?:ly)?|minor|slight(?:ly)?|mod"
     r"|moderate(?:ly)?|severe(?:ly)?|marked(?:ly)?|extensive|stable|unchanged|similar|persist\w+|continued|ongoing"
-    r"|improv\w+|decreas\w+|old|healed|healing|known|likely|probabl[ey]|possibl[ey]|query|question\w*|cannot|again)\b"
+    r"|improv\w+|decreas\w+|old|healed|healing|known|likely|probabl[ey]|possibl[ey]|query|question\w*|cannot|again|positive|\+ve)\b"
 )
 # Words that do so unless the list goes on to an "or": "No consolidation, large effusion or pneumothorax".
 _DESCRIBING = (
-    r"(?:large|larger|new|residual|increas\w+|worsen\w+|left|right|[lr]t?|[lr][uml][lz]|bilat\w*|b/l|(?:bi)?bas[ai]l\w*"
+    r"(?:large|larger|enlarged|widened|prominent|new|residual|increas\w+|worsen\w+|left|right|[lr]t?|[lr][uml][lz]|bilat\w*|b/l|(?:bi)?bas[ai]l\w*"
     r"|(?:bi)?apical|retrocardiac|patchy|dense|diffuse|multiple|chronic|linear|streaky|subsegmental)\b"
 )
 _PERSISTS = (
@@ -39,7 +39,11 @@ _PERSISTS = (
 )
 _NO_OR_AHEAD = r"(?![^;:]{0,120}\b(?:n?or)\b)"
 _VERB = r"(?:is|are|was|were|has|have|shows?|demonstrates?|reveals?|remains?|persists?|appears?)"
-_WITH = r"(?<!consistent )(?<!compatible )(?<!keeping )(?<!associated )(?<!seen )\b(?:with\b|w/(?!o))"
+_WITH = r"(?<!consistent )(?<!compatible )(?<!keeping )(?<!seen )\b(?:with\b|w/(?!o))"
+_GOVERNING = "of in on at to by for from within over along around near behind beneath under below above or nor and that"
+_UNGOVERNED = "".join(rf"(?<!\b{word})" for word in _GOVERNING.split()) + "(?<!ing)"
+# "The" after a word that doesn't govern it opens a subject: "Despite the absence of a leak the effusion is larger".
+_NEW_SUBJECT = rf"(?= the ){_UNGOVERNED} the (?:[\w-]+ ){{1,6}}{_VERB}\b"
 _FILM = r"(?:radiograph[sy]?|films?|x-?rays?|cxr|stud(?:y|ies)|exam(?:ination)?|technique|views?|projection)"
 _SEEN = (
     r"(?:seen|identified|present|visuali[sz]ed|visible|evident|appreciated|appreciable|apparent|demonstrated"
@@ -54,22 +58,24 @@ _ASSESSMENT = r"(?:evaluation|assessment|detection|visuali[sz]ation|sensitivity|
 CLAUSE_END = _any(
     r";|\b(?:but|although|though|whereas|while|whilst|except|aside from|apart from|other than|otherwise|besides)\b",
     r"\bhowever\b(?!, (?:is|are|has|have)\b)|(?<!as )(?<!not )\byet\b",
-    r"(?:,|\band) (?=there (?:is|are|has|have|remains?)\b|no\b(?! longer))",
+    r"(?:,|\band) (?=there (?:is|are|has|have|remains?)\b|no\b(?! longer))|, (?=it is\b)",
 )
 #: Where another statement begins within a clause.
 NEW_STATEMENT = _any(
-    rf"(?:,|\band) the (?:[\w-]+ ){{1,5}}{_VERB}\b",
+    rf"(?:,|\band) (?:the|this|these) (?:[\w-]+ ){{1,5}}(?:{_VERB}|may|might|could|likely|probably)\b",
     rf"(?:,|\band| -|\() ?(?:and )?{_AFFIRMING}",
     r"\bwith (?:an? )?(?:increased|residual|persistent|new|mild|small|moderate|large)\b|, (?:and )?with\b",
-    r"\b(?:following|after|since|status post|s/p|despite|post(?= (?!primary|op|surg)))\b",
+    r"\b(?:following|after|since|status post|s/p|despite|in spite of|post(?= (?!primary|op|surg)))\b",
 )
 _STATEMENT_END = _any(
     NEW_STATEMENT.pattern,
+    _NEW_SUBJECT,
     rf"{_WITH}|\?|(?<!\bof)(?<!\bfor)(?<!following):(?!\d)|\| |\)(?<!\(s\))(?![, ]*n?or\b)(?!,)",
     rf"(?:,|\band| -) (?:and )?(?:{_DESCRIBING}|(?:[\w-]+ ){{1,4}}{_PERSISTS}){_NO_OR_AHEAD}",
     rf"(?:(?<=thorax)|(?<=ptx)|(?<=sion)|(?<=ation)|(?<=edema)|(?<=ture)) (?:{_AFFIRMING}|{_DESCRIBING}){_NO_OR_AHEAD}",
-    rf"\band {_VERB}\b|(?<!not )(?<!to )\b(?:shows|demonstrates|reveals|there (?:is|are|remains?))\b",
-    r"\b(?:because|due to|owing to|secondary to|given|in the (?:setting|presence) of|beyond|leaving|obscured by|favou?rs)\b",
+    rf"\band {_VERB}\b|(?<!not )(?<!n't )(?<!to )(?<!ly )\b(?:shows?|demonstrates?|reveals?|there (?:is|are|remains?))\b",
+    r"\b(?:because|(?:due|related|adjacent|next) to|accompan\w+|owing to|secondary to|given|in the (?:setting|presence) of|beyond|leaving|obscured by|favou?rs)\b",
+    r"(?<!that )(?<!which )\b(?:suggests|indicates|implies)\b|\bthe (?:area|region|site) of\b",
     r"\b(?:causes?|etiology|explanation|to account|to explain) (?:of|for|the)\b",
 )
 _DOUBT_END = _any(
@@ -79,6 +85,7 @@ _DOUBT_END = _any(
     r"\b(?:there (?:is|are)|given|in the setting of|adjacent to|obscured by)\b",
 )
 _OBJECT_END = _any(
+    _NEW_SUBJECT,
     rf"{_WITH}|[:?]| - |\b(?:{_VERB}|there|following|after|since|leaving|reveal\w+|replaced|new|residual|persist\w+)\b",
     r"\b\w+(?:ment|ion|ance|crease) (?:of|in)\b(?<!ation in)(?<!usion in)",
     rf", {_AFFIRMING}|(?:,|\band) (?:an?|stable|unchanged|continued|improv\w+|(?:in|de)creas\w+|worsen\w+)\b",
@@ -95,7 +102,7 @@ _SUBJECT_START = _any(
     rf"(?:[:(|]| - |\b(?:so|such) that\b|\bsince\b){_OWN_VERB}(?![^(]*\))|{_WITH}(?<!compared with)|\((?![^(]*\))",
     rf"(?<!,)\b(?:{_VERB}|no|yes)\b[^,]*?(?:,|\band\b){_OWN_VERB}",
     rf",(?!.*\b(?:and|or)\b)(?! (?:which|previously|seen|noted|described)\b){_OWN_VERB}",
-    rf"\band\b{_OWN_VERB}{_SINGULAR_VERB}",
+    rf"\band\b{_OWN_VERB}{_SINGULAR_VERB}|\breplac\w+",
     r"\b(?:underlying|superimposed|supervening|coexist\w+|concurrent|concomitant|associated|obscur\w+|in which)\b",
     r"\b(?:for which|where|making|suggesting|causing)\b",
 )
@@ -105,14 +112,15 @@ _LABEL_START = _any(
 _NEAREST_START = _any(rf"[,:(]{_OWN_VERB}| - |{_WITH}")
 
 # A form's answer stands after its label, and nothing follows it but the next label.
-_ASKS = r"(?:[:=?|]| -+(?= )| ?-(?=n))[ \[(]*+"
-_ANSWERED = r"(?=[ \])]*+(?:$|[,;|(]|- |/ |(?:[a-z/]+ ){0,2}[a-z/]+ ?[:=?]))"
+_ASKS = r"(?:[:=?|(\[]| -+(?= )| ?-(?=n))[ \[(]*+"
+_ANSWERED = r"(?=[ \])]*+(?:$|[,;|(]|- |/ |(?:[a-z/]+ ){0,2}[a-z/]+ ?[:=?\[]))"
 _OTHER_SIDE = r"(?![^,;]{0,20}[,;] (?:\w+ ){1,3}(?:on the )?(?:left|right)$)"
 _PADDING = (
     rf"(?: (?:{_SEEN}|evidence|of|signs?|definite|obvious|significant|acute|displaced|focal|is|are|in|situ|place"
-    r"|on|either|side|bilaterally|today|the|left|right|indwelling|support|lines?|devices?|hardware|or)\b){0,6}"
+    r"|this|one|any|on|either|side|bilaterally|today|the|left|right|indwelling|support|lines?|devices?|hardware|or)\b){0,6}"
 )
-_NO = r"(?:no|n|none|nil|neg|negative|-ve|absent|false)"
+_ABOUT_IT = r"(?:chang|larger|smaller|bigger|worse|better|improv|[di][en]creas|progress|tension|shift|cavit|locul|new)"
+_NO = r"(?:no|n|none|neither|nil|neg|negative|-ve|absent|false)"
 
 #: Of the phrases that start at one place, the first here counts.
 CUES = (
@@ -123,14 +131,16 @@ CUES = (
             r"(?:no|not|without|w/o) (?:(?!or )\w+ ){0,3}?(?:changed?|improve(?:d|ment))(?! or (?!wors|prog))",
             r"(?:no|without) (?:(?!or )\w+ ){0,2}(?:increase|decrease|reduction|progression|difference)(?! or)",
             r"(?:no|not|without) (?:\w+ ){0,2}(?:worsening|enlargement|growth) (?:of|in)(?! the (?:heart|card|medi))",
-            r"(?:no|not) (?:\w+ly )?(?:larger|smaller|bigger|worse|better|different|doubt|only)",
+            r"(?:no|not) (?:\w+ly )?(?:larger|smaller|bigger|worse|better|different|doubt|only|much)",
             rf"(?:no|not|partial(?:ly)?|partly|incomplete(?:ly)?|near(?:ly)?|almost|largely|mostly|some|slight|yet to)"
             rf"[ -](?:complete |total |interval |{_ADVERBS})(?:resol\w+|clear(?:ed|ing|ance)|removed|drained)",
             rf"{_NOT} {_ADVERBS}{_SEEN} (?:previously|before|earlier|(?:on|in|at) (?:the )?"
-            r"(?:prior|previous|earlier|comparison|last|lateral|frontal|yesterday))|not previously",
+            r"(?:prior|previous|earlier|comparison|last|lateral|frontal|yesterday|pre\w+|initial|admission|old))",
+            rf"not previously|not {_SEEN} (?:on|in) the {_FILM} (?:taken |done )?(?:before|of|from|dated)",
             rf"(?:tips?|ends?|ports?|holes?|portion|course|extent) (?:[\w-]+ ){{0,7}}?{_NOT} {_ADVERBS}{_SEEN}",
             r"(?:withdrawn|pulled) (?:by|to|slightly|back|into|and|approx\w*|about|\d[\d.]*\w*)",
-            r"(?:be|being|before|prior to|for|recommend\w*|consider|suggest) (?:removed|withdrawn|pulled|removal)",
+            r"(?:be|being|before|prior to|for|recommend\w*|consider|suggest) (?:removed|withdrawn|pulled|removal|withdrawal)",
+            r"(?:removal|withdrawal)(?= (?:[\w-]+ ){0,6}(?:is (?:recommended|advised|suggested)|should|by \d))",
             r"(?:removed|withdrawn) and (?:replaced|reinserted|resited)|if (?:anything|not|compared)|with or without",
             r"(?:in|of|from|since|dated|\d+(?:st|nd|rd|th)?) may(?! be| rep| ref)",
         ),
@@ -139,7 +149,9 @@ CUES = (
     # The answers of a form.
     Cue(
         (
-            rf"{_ASKS}(?:n/?a|not (?:applicable|assessed|assessable|evaluated)|y(?:es)? ?/ ?no?|_+){_ANSWERED}",
+            rf"{_ASKS}(?:n/?a|unknown|not (?:applicable|assess\w+|evaluated|done|known)|(?:unable to|cannot) (?:assess|evaluate|tell))"
+            rf"{_ANSWERED}",
+            rf": *+(?:y(?:es)? ?/ ?no?|_+){_ANSWERED}",
             r": *+(?:$|(?=;))",
         ),
         None,
@@ -147,11 +159,18 @@ CUES = (
     ),
     Cue(
         (
-            rf"{_ASKS}(?:there (?:is|are) )?(?:{_NO}|0|-|normal|clear|unremarkable){_PADDING}{_ANSWERED}{_OTHER_SIDE}",
+            rf"{_ASKS}(?:there (?:is|are) )?(?:{_NO}|(?:grade )?0|-+|normal|clear|unremarkable|excluded)"
+            rf"{_PADDING}{_ANSWERED}{_OTHER_SIDE}",
             rf"(?<=[\w)]) ++{_NO}(?: {_SEEN})?(?= *+(?:$|[,;|]))",
         ),
         ABSENT,
         behind=_LABEL_START,
+    ),
+    Cue(
+        (rf":(?= +(?:there (?:is|are) )?no (?!(?:\w+ ){{0,3}}{_ABOUT_IT})[^,;:]{{1,80}}$)",),
+        ABSENT,
+        behind=_any(_LABEL_START.pattern, rf"\b(?:{_AFFIRMING}|{_DESCRIBING}|{_VERB}\b).*"),
+        devices=False,
     ),
     Cue(
         (
@@ -165,9 +184,11 @@ CUES = (
     # Limits of the technique, and what a further test would be for.
     Cue(
         (
-            rf"{_NOT} {_ADVERBS}(?:assessed|evaluated|commented|assessable)",
+            rf"{_NOT} {_ADVERBS}(?:assessed|evaluated|assessable)(?! for)",
             r"(?:below|beyond) the (?:resolution|sensitivity|limits? of)|radiographically occult",
-            r"(?:difficult|hard|impossible) to (?:assess|evaluate|detect)(?! for| the| an?\b)",
+            r"(?:has|have|with|without) (?:no |an? )?(?:\w+ ){1,2}correlates?",
+            r"(?:difficult|hard|impossible) to (?:assess|evaluate|detect|see|identify|appreciate)"
+            r"(?=$|,| (?:on|in|due|because|given|with)\b)",
             rf"(?:may|might|can|could) (?:\w+ )?(?:not be (?:\w+ly )?{_SEEN}|(?:be|go|remain) (?:\w+ly )?"
             r"(?:missed|occult|overlooked|undetected|inapparent))",
         ),
@@ -181,11 +202,11 @@ CUES = (
             rf"|suboptimal|impair\w+|prevents?|restricts?) (?:\w+ ){{0,2}}(?:{_ASSESSMENT}|ability to \w+)",
             rf"{_ASSESSMENT} (?:for|of)(?= [^,;]{{1,60}} (?:is|are) (?:\w+ )?(?:limited|difficult|suboptimal|reduced"
             r"|precluded|low|poor|not possible|compromised|degraded|hampered))",
-            r"(?:insensitive|not (?:\w+ )?sensitive|less sensitive|suboptimal|inadequate|unreliable|limited)"
-            rf"(?: {_FILM})? (?:for|to|in)",
-            rf"(?:{_NOT}|unable to|difficult to) {_ADVERBS}(?:assess|evaluate|comment)",
+            r"(?:insensitive|not (?:\w+ )?(?:sensitive|reliable|adequate|tailored)|less sensitive|suboptimal|inadequate|unreliable|limited)"
+            rf"(?: {_FILM}| value| use| utility)? (?:for|to|in)",
+            rf"(?:{_NOT}|(?:unable|difficult|hard|impossible) to) {_ADVERBS}(?:assess(?:ed)?|evaluated?|comment(?:ed)?|judge|detect)",
             rf"{_FILM} (?:\w+ )?(?:does not|do not|cannot|may not) {_ADVERBS}{_EXCLUDE}",
-            r"(?:may|might|can|could) (?:\w+ )?(?:miss|mask|hide|obscure|not (?:detect|demonstrate|show|reveal))",
+            r"(?:may|might|can|could) (?:\w+ )?(?:miss|mask|hide|conceal|obscure|not (?:detect|demonstrate|show|reveal))",
         ),
         None,
         ahead=_LIMIT_END,
@@ -217,18 +238,17 @@ CUES = (
     # Conditions, requests and histories.
     Cue(
         (
-            r"if|unless|in (?:the )?(?:case|event) of|should (?:there|the patient|symptoms|\w+ (?:concern|suspicion))",
-            r"^should(?! be)",
+            r"if|unless|in (?:the )?(?:case|event)|should (?:there|the patient|symptoms|\w+ (?:concern|suspicion))",
+            r"^should(?! be)|^were there|when there is",
         ),
         None,
         ahead=_CONDITION_END,
     ),
     Cue(
         (
-            rf"to (?:\w+ )?(?:{_EXCLUDE}|prevent|avoid)|(?:at risk|risk) (?:of|for)|more sensitive",
+            rf"(?:to|and|would|will|can|could) (?:(?!not|cannot)\w+ )?(?:{_EXCLUDE}|prevent|avoid)|(?:at risk|risk) (?:of|for)|more sensitive",
+            r"(?:requested|referred|ordered|admitted|presents|presented|presenting) (?:for|with)",
             r"(?:eval|evaluate|evaluation|assess|assessment|monitor|watch|look|check|screen|screening|work-?up) for",
-            r"(?:consider|recommend|suggest|advise|may (?:need|require)|will need) (?:\w+ )?"
-            r"(?=(?:chest )?(?:tube|drain)\b(?! (?:be|is|withdrawal|repos|advance|retract|remov)))\b",
         ),
         None,
         ahead=_LIMIT_END,
@@ -270,7 +290,7 @@ CUES = (
     Cue(
         (
             rf"{_NOT} {_ADVERBS}{_SEEN}|not (?:suspected|recurred|reaccumulated)",
-            r"(?:is|are) absent|absent$|ruled out|(?:is|are|been|was) (?:\w+ly )?excluded(?! from)",
+            r"(?:is|are) absent|absent$|imperceptible|undetectable|invisible|ruled out|(?:is|are|been|was) (?:\w+ly )?excluded(?! from)",
             r"(?:is|are|seems?|considered|felt) (?:\w+ )?unlikely(?! to)|unlikely$",
         ),
         ABSENT,
@@ -278,12 +298,18 @@ CUES = (
     ),
     Cue(
         (
-            r"no|not|without|w/o|w/out|neither|nor|nil|never|isn't|aren't|doesn't|don't|cannot (?:see|identify)",
+            r"(?:absent|negatives?|(?:negative|absent) findings|not seen|no evidence|negative for) ?:",
+            r"no|without|w/o|w/out|neither|nor|nil|nothing|none of|\u00f8",
             r"(?:free|clear|devoid|absence|lack) of|clear(?= air)|negative|neg|-ve for|(?:argues?|evidence) against",
             r"rather than|instead of|unlikely|fails? to|mimic\w*|simulat\w+",
         ),
         ABSENT,
         ahead=_STATEMENT_END,
+    ),
+    Cue(
+        (r"not|never|isn't|aren't|doesn't|don't|cannot (?:see|identify)",),
+        ABSENT,
+        ahead=_any(_STATEMENT_END.pattern, f",{_NO_OR_AHEAD}"),
     ),
     # Doubt.
     Cue((r"(?<=\w)\?+(?!\w)| \?+$|\(\?\)",), UNCERTAIN, behind=_NEAREST_START, devices=False),
@@ -303,6 +329,6 @@ CUES = (
 #: A finding named as "the" one is taken for granted: "No cavity within the consolidation".
 GRANTED = re.compile(
     r"(?<!evidence )(?<!sign )(?<!signs )(?<!trace )(?<!recurrence )(?<!reaccumulation )(?<!visualization )"
-    r"\b(?:of|in|within|from|to|by|around|along|at|near|behind|beneath|under|underlying|if|for|with|beside|through|over) "
-    r"(?:the|this|these|known) (?:(?!(?:or|nor|and|to|of|for|with|is|are|suggest\w*)\b)[\w'.-]+ ){0,7}$"
+    r"\b(?!(?:n?or|and|see|show|demonstrate|identify|confirm|reveal|both|all|either)\b)\w+ (?:the|this|these|known) "
+    r"(?:(?!(?:n?or|and|to|of|for|with|is|are|suggest\w*)\b)[\w'.-]+ ){0,7}$"
 )

@@ -15,7 +15,7 @@ _KEYWORDS = {
     "addendum": "addendum addenda amendment correction",
     "advice": "wet wetread pfi provisional",
     "history": "history hx pmh pmhx hpi indication reason clinical question query symptoms complaint condition "
-    "request referral background admitting admission working dx",
+    "cc pc mechanism ind request requested referral background admitting admission working dx referring",
     "findings": "findings description observations",
     "impression": "impression imp conclusion opinion summary",
     "comparison": "comparison comparative reference prior previous",
@@ -30,8 +30,8 @@ _KEYWORDS = {
 _FILLERS = (
     "a m p pm am s and of for the this to at on in with from or type final original read information info data "
     "notes details medical relevant past brief pertinent presenting chief signs diagnosis provided given underlying "
-    "number birth time referring ordering requesting x ray single one two three upright erect supine semi lat "
-    "bedside mobile performed obtained dated radiology radiological radiographic imaging other additional key "
+    "number birth time ordering requesting x ray single one two three upright erect supine semi lat "
+    "present illness injury port placement bedside mobile performed obtained dated radiology radiological radiographic imaging other additional key "
     "incidental overall soft wall upper support pleural pulmonary space field size structure silhouette contour "
     "thorax catheter drain"
 )
@@ -57,9 +57,14 @@ _HEADER = re.compile(
     rf"|(?:^[ \t#]*+|(?<=\. ))(?P<loose>(?=[A-Z])(?i:{_MAIN}))"
     r"(?: ?[-\u2013\u2014;] |\. (?=\S)|  +(?=\S)| (?=[A-Z][a-z]|[\d?_])|(?<=[A-Z]{2}) (?=[A-Za-z][a-z])"
     r"|(?:(?<=ION)|(?<=ion)|(?<=ails)|(?<=l history)) (?!(?i:of|is|was|for|with|on|in|to|and)\b)(?=\w))"
+    r"|^ *+(?P<dashed>[A-Z][A-Za-z]{1,20}(?: [A-Za-z]{1,20}){0,3}) [-\u2013\u2014] "
     r"|^[ \t#=-]*+(?P<line>[A-Za-z][\w ,.:/()&-]{1,70}+)[ \t=]*+$"
     r")",
     re.M,
+)
+_ASKING = re.compile(
+    r"(?=[A-Z])(?!.* (?:is|are|shows?)\b)(?i:reasons?\b|indications?\b|why\b|history\b|clinical \w+$|\w+ (?:history|hx)$)"
+    r"|(?P<compares>COMPARISON)"
 )
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
 
@@ -110,8 +115,8 @@ def _titled(match: re.Match[str]) -> Header | None:
         return Header(str(_kind(last[0])), last[0], match.start("title") + last.start(), match.end())
     if title.isupper() and re.search(r"\b(?:VIEWS?|RADIOGRAPHS?|PORTABLE|FRONTAL|AP|PA)\b", title):
         return Header("body", title, *match.span())
-    if title.isupper() and _kind(title.split()[0]) in ("history", "comparison"):
-        return Header(str(_kind(title.split()[0])), title, *match.span())
+    if asking := _ASKING.match(title):  # "Reason for visit", "Surgical history"
+        return Header("comparison" if asking["compares"] else "history", title, *match.span())
     is_field = title[0].isupper() and len(title.split()) <= 2 and find_mentions(title)  # "Pneumothorax: No"
     return Header("part", title, *match.span()) if is_field else None
 

@@ -61,7 +61,8 @@ _OUTSIDE_THE_LUNG = (
 def _elsewhere(name: str) -> str:
     """The name as said of something other than the lungs: "body wall edema", "edema of the left arm"."""
     place = r"(?:of|in|within|involving|throughout|along|over) (?:the |both )?(?:(?!lung|and)\w+ ){0,2}"
-    return rf"{_OUTSIDE_THE_LUNG} (?:swelling (?:and|or) )?(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
+    alone = r"(?<!pulmonary and )(?<!pulmonary or )(?<!soft )(?<!soft-)"
+    return rf"{alone}{_OUTSIDE_THE_LUNG} (?:swelling (?:and|or) )?(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
 
 
 _air_space_finding = partial(Finding, explains=True, part="lungs", all_clear=(*_CLEAR_LUNGS, _CLEAR_AIR_SPACES))
@@ -76,7 +77,7 @@ LEXICON = {
         enlarged="The mediastinum is widened",
     ),
     "Cardiomegaly": Finding(
-        phrases(r"cardiomegaly|(?:cardiac|ventricular|atrial|chamber) (?:enlargement|dilat\w+)"),
+        phrases(r"cardiomeg\w*|cmg|(?:cardiac|ventricular|atrial|chamber) (?:enlargement|dilat\w+)"),
         structure=phrases(
             r"heart(?! failure| border| valve)|cardio-?thoracic ratio|ctr",
             r"cardiac(?= (?:size|silhouette|contour|shadow|outline)|[,:]| and)|cardiopericardial silhouette",
@@ -119,7 +120,7 @@ LEXICON = {
         all_clear=_CLEAR_LUNGS,
     ),
     "Edema": _air_space_finding(
-        phrases(r"o?edema|(?:heart|cardiac) failure|chf|ccf|lvf|congestion|(?:fluid|volume) overload"),
+        phrases(r"o?edema|(?:heart|cardiac) failure|chf|ccf|lvf|apo|congestion|(?:fluid|volume) overload"),
         lookalikes=phrases(_elsewhere("o?edema|congestion"), r"(?:peripheral|pitting) o?edema"),
         hints=("congestion",),
         topic=("edema", "edema"),
@@ -141,7 +142,7 @@ LEXICON = {
         ),
     ),
     "Pneumothorax": Finding(
-        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pleural air(?: collections?)?"),
+        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pneumo|pleural air(?: collections?)?"),
         topic=("pneumothorax", "pneumothora"),
     ),
     "Pleural Effusion": Finding(
@@ -179,9 +180,15 @@ LEXICON = {
             r"(?:central|venous|jugular|subclavian|ij|arterial|dialysis|hickman) lines?|swan-ganz",
             r"(?:pacing|epicardial) (?:leads?|wires?)|lines and tubes|support (?:lines|apparatus|hardware)",
             r"cannula[es]?|ecmo|[lr]?vad|iabp|impella|crt-?[dp]|loop recorder|dobb?hoff|pigtail|vas-?cath|perm-?a?cath",
-            r"ogt?|ng|njt|cvl|cvp line|[rl]ij|(?:ij|pa|picc) cath|trach|(?<!not )intubated|swan|introducer",
+            r"ogt?|ng|njt|cvl|cvp line|[rl]ij|(?:ij|pa|picc) cath|trach[ey]?|(?<!not )intubated|swan|introducer",
         ),
-        lookalikes=phrases(r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$"),
+        lookalikes=phrases(
+            r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$",
+            r"(?:consider|recommend|advise|needs?|requires?|amenable to) (?:an? )?(?:\w+ )?(?:tube|drain|catheter)"
+            r"(?=$|[,;]| insertion| placement| if)",
+            r"(?:an? |^)(?:\w+ ){0,2}(?:tube|drain|catheter)(?: insertion| placement)? (?:is|(?:should|may|could) be) "
+            r"(?:considered|recommended|advised|needed|required|indicated)",
+        ),
         tags=("device",),
     ),
 }

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 from monai_align.text.tick_boxes import ANSWER, BOX
 
-_SHORTHAND = r"(?:pl|pulm|[lr]t|bilat|sm|mod|poss|prob|signif|sig|evid)(?=\. (?-i:[a-z]))"
+_SHORTHAND = r"(?:pl|pulm|[lr]t|bilat|sm|mod|poss|prob|signif|sig|evid)(?=\. (?-i:[a-z]|[A-Z]{2,3} [a-z]))"
 _ABBREVIATION = rf"\b(?:drs?|vs|approx|e\.g|i\.e|a\.m|p\.m|{_SHORTHAND})\."
 _TOKEN = re.compile(rf"{_ABBREVIATION}|(?:(?<![\w.])\.(?=\d))?\w+(?:(?:[-']|(?<=\d)[.,:](?=\d))\w+)*|[^\w\s]", re.I)
 _LIST_MARK = re.compile(r"^(?:\s*(?:[-*\u2022]+|\(?\d{1,2}[.)])(?=\s|$))+")
 _LINE_BREAK = re.compile(r"\n(?:[ \t]*+\n)*+")
-_FIELD = re.compile(rf"[ \t]*+(?:[A-Z][A-Za-z /&()]{{2,30}}[:?=]|\||{BOX})")
+_FIELD = re.compile(rf"[ \t]*+(?:[A-Z][A-Za-z /&()]{{2,30}}(?:[:?=]| - )|\||{BOX})")
 _LIST_ITEM = re.compile(r"[ \t]*+(?:[-*\u2022]\s|\d{1,2}[.)]\s+[A-Z]|[A-Z][a-z]+\s)")
 _LONE_ANSWER = re.compile(rf"[ \t]*+(?:{BOX} ?)?{ANSWER}(?: ?{BOX})?\.?[ \t]*+(?:$|{BOX})", re.M)
 _ANSWERED = re.compile(rf"(?:[:=?|\]\n-] *{ANSWER}|[a-z] +(?:No|NO)|[A-Za-z](?:  +|\t){ANSWER}|{BOX})\s*$")
@@ -21,9 +21,11 @@ _UNFINISHED = re.compile(
     re.I,
 )
 _CONTINUATION = re.compile(r"[ \t]*+(?:n?or|and|of|is|are|has|have|to|in|with|which|cannot|not)\b", re.I)
-_DOT_LEADER = re.compile(rf"(?<!\.)\.{{3,}}+(?= ?{ANSWER}\b)")
+_DOT_LEADER = re.compile(rf"(?<!\.)\.{{2,}}+(?= ?{ANSWER} *$)", re.M)
 _MARKUP = re.compile(r"</?(?:br|p)\s*/?>", re.I)
-_TYPOGRAPHY = str.maketrans({"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u2013": "-", "\r": None, "\u200b": None})
+_TYPOGRAPHY = str.maketrans(
+    {"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u2013": "-", "\u2014": "-", "\r": None, "\u200b": None}
+)
 _ACRONYMS = frozenset({"AICD", "AP", "CABG", "CHF", "COPD", "CT", "ICD", "IJ", "IVC", "NG", "PA", "PICC", "SVC"})
 
 
