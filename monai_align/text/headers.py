@@ -31,7 +31,8 @@ _FILLERS = (
     "a m p pm am s and of for the this to at on in with from or type final original read information info data "
     "notes details medical relevant past brief pertinent presenting chief signs diagnosis provided given underlying "
     "number birth time ordering requesting x ray single one two three upright erect supine semi lat "
-    "present illness injury port placement bedside mobile performed obtained dated radiology radiological radiographic imaging other additional key "
+    "present illness injury port placement bedside mobile performed obtained dated "
+    "radiology radiological radiographic imaging other additional key "
     "incidental overall soft wall upper support pleural pulmonary space field size structure silhouette contour "
     "thorax catheter drain"
 )
@@ -51,7 +52,8 @@ _HEADER = re.compile(
     r"(?:^|(?<=[.!?] ))[ \t#*=-]{0,40}+(?P<addendum>(?i:(?:final |report )?addendum))\b"
     r"(?:(?:[^\n:.]|(?<=\d)[:.]\d|(?<=Dr)\.){0,60}:|[ *=-]*+)"
     # Up to eight words and a colon, at the start of a line or sentence or after a wide gap.
-    rf"|(?:^[ \t#]*+|(?<=[.!?])[ \t]?|(?<=  ))(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:(?!\d\d\b(?<=\d:\d\d))"
+    rf"|(?:^[ \t#]*+|(?<=[.!?])[ \t]?|(?<=  ))(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:"
+    r"(?!\d\d\b(?<=\d:\d\d))"  # not a time of day
     rf"|(?<= )(?P<inner>(?=[A-Z])(?i:{_MAIN})):"
     # With no colon: a main title before a dash or the start of a sentence, or a line to itself.
     rf"|(?:^[ \t#]*+|(?<=\. ))(?P<loose>(?=[A-Z])(?i:{_MAIN}))"
@@ -63,7 +65,7 @@ _HEADER = re.compile(
     re.M,
 )
 _ASKING = re.compile(
-    r"(?=[A-Z])(?!.* (?:is|are|shows?)\b)(?i:reasons?\b|indications?\b|why\b|history\b|clinical \w+$|\w+ (?:history|hx)$)"
+    r"(?=[A-Z])(?!.* (?:is|are|shows?)\b)(?i:(?:reasons?|indications?|why|history)\b|clinical \w+$|\w+ (?:history|hx)$)"
     r"|(?P<compares>COMPARISON)"
 )
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")

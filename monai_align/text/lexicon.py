@@ -6,6 +6,8 @@ import re
 from functools import partial
 from typing import NamedTuple
 
+PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
+
 
 def phrases(*alternatives: str) -> re.Pattern[str]:
     """A pattern that matches any of the alternatives as whole words."""

@@ -1,5 +1,7 @@
-"""Which findings of a clause each cue reaches, after ConText (Harkema et al., 2009): a cue has a direction, words
-that end its scope, and the kinds of finding that it can act on."""
+"""Which findings of a clause each cue reaches.
+
+As in ConText, a cue has a direction, words that end its scope, and kinds of finding that it can act on.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +10,9 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from monai_align.text.cues import ABSENT, CUES, GRANTED, PRESENT, UNCERTAIN, Cue
-from monai_align.text.lexicon import DEVICES
+from monai_align.text.boundaries import GRANTED
+from monai_align.text.cues import CUES, Cue
+from monai_align.text.lexicon import ABSENT, DEVICES, PRESENT, UNCERTAIN
 
 REACH = 300  # characters over which a cue acts; it also keeps the time linear in a sentence's length
 

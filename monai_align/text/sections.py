@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from monai_align.text.headers import Header, find_headers
-from monai_align.text.labeler import ABSENT, find_mentions, label_report
-from monai_align.text.lexicon import NO_FINDING, phrases
+from monai_align.text.labeler import find_mentions, label_report
+from monai_align.text.lexicon import ABSENT, NO_FINDING, phrases
 from monai_align.text.signatures import remove_signatures
 from monai_align.text.tick_boxes import BOX
 from monai_align.text.tokenizer import split_sentences, unwrap
@@ -42,6 +42,11 @@ _SAYS_WHERE_OR_HOW_MUCH = phrases(
 _ONE_OF_SEVERAL = phrases(r"left|right|new|other|additional|further")
 
 
+def _asks(statement: str) -> bool:
+    """Whether a statement has the words of a request or a history."""
+    return "?" in statement or _ASKS_OR_RECALLS.search(statement.lower()) is not None
+
+
 def _describes(statement: str, likely: bool) -> bool:
     """Whether a statement is about this film. Where that is `likely`, a side or a size is enough to show it."""
     lowered = statement.lower()
@@ -50,12 +55,15 @@ def _describes(statement: str, likely: bool) -> bool:
     if _DESCRIBES_FILM.search(lowered):
         return not _ASKS_OR_RECALLS.match(lowered) and not re.search(r"\b(?:history|concern|please|pain)\b", lowered)
     specific = _SAYS_WHERE_OR_HOW_MUCH.search(lowered) or re.match(BOX, lowered)
-    return likely and bool(specific) and not _ASKS_OR_RECALLS.search(lowered)
+    return likely and bool(specific) and not _asks(statement.partition("?")[0])
 
 
 def _after_aside(kind: str, content: str, last: bool) -> str:
     """The text that follows a history or the like with no header of its own. `last`: no section comes after it."""
-    paragraph, *later = _PARAGRAPH_END.split(content.strip(), maxsplit=1)
+    content = content.strip()
+    if kind == "detail" and _describes(content[:_WRAPPED].partition("\n")[0], likely=False):  # "Exam: Lungs are clear"
+        return content
+    paragraph, *later = _PARAGRAPH_END.split(content, maxsplit=1)
     breaks = list(_STATEMENT_END.finditer(paragraph))
     ends = [*(gap.start() for gap in breaks[1:]), len(paragraph)]
     for gap, end in zip(breaks, ends, strict=False):
@@ -63,12 +71,17 @@ def _after_aside(kind: str, content: str, last: bool) -> str:
         new_line = "\n" in gap[0] and len(line) < _WRAPPED
         statement = paragraph[gap.end() : end]
         one_line_long = kind in ("comparison", "detail") and "\n" in gap[0] and (new_line or line.endswith("."))
-        only_text_left = last and not later and find_mentions(statement) and new_line and "?" not in statement
-        if one_line_long or (only_text_left and not _ASKS_OR_RECALLS.search(statement.lower())):
-            return content.strip()[gap.end() :]
-        if _describes(statement, likely=not later and (new_line or last or kind != "history")):
-            return content.strip()[gap.end() :]
+        all_that_is_left = last and new_line and not later and find_mentions(statement) and not _asks(statement)
+        likely = not later and (new_line or last or kind != "history")
+        if one_line_long or all_that_is_left or _describes(statement, likely):
+            return content[gap.end() :]
     return "".join(later)
+
+
+def _is_remark(aside: Header, within: str, begun: bool) -> bool:
+    """Whether an aside only interrupts a section: before its first word, or in lower case among the findings."""
+    among_findings = within in ("findings", "body", "part") and not aside.title.isupper()
+    return aside.kind != "history" and (among_findings or not begun)
 
 
 def _after_remark(kind: str, content: str) -> str:
@@ -102,13 +115,10 @@ def _stretches(text: str) -> Iterator[tuple[str, str]]:
             content = "" if is_banner else content
             begun = any(map(str.isalpha, content))
             within = kind if begun or kind != "body" else None
-        elif within and not begun and kind != "history":
-            kind, content = within, _after_remark(kind, content)
-        elif within in ("findings", "body", "part") and not header.title.isupper() and kind != "history":
+        elif within and _is_remark(header, within, begun):
             kind, content = within, _after_remark(kind, content)
         else:
-            keeps_all = kind == "detail" and _describes(content.strip()[:_WRAPPED].partition("\n")[0], likely=False)
-            content = content if keeps_all else _after_aside(kind, content, last=following.kind == "end")
+            content = _after_aside(kind, content, last=following.kind == "end")
             kind = "findings" if within == "findings" and kind != "advice" else "body"
         if any(map(str.isalpha, content)):
             yield kind, content.strip()
