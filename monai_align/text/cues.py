@@ -42,12 +42,13 @@ _FALSE_CUES = [
     rf"(?:no|without) {_DEGREE}(?:worsening|enlargement|growth) (?:of|in)(?! the (?:heart|card|medi))",
     r"(?:no|not) (?:\w+ly )?(?:larger|smaller|bigger|worse|better|different|doubt|only|much)",
     r"(?:no|not|partial(?:ly)?|partly|incomplete(?:ly)?|near(?:ly)?|almost|largely|mostly|some|slight)"
-    rf"[ -](?:complete |total |interval |{_ADVERBS})(?:resol\w+|clear(?:ed|ing|ance)|removed|drained)",
+    rf"[ -](?:complete |total |interval |{_ADVERBS})(?:resol\w+|clear(?:ed|ing|ance)|removed|drained|gone)",
     r"(?:ensure|document|confirm|assess|to|until|for|await\w*) (?:\w+ )?(?:resolution|clearing|clearance)",
     # Not seen then, or on the other view; or a part of it is not seen.
     rf"not previously|{_NOT} {_ADVERBS}{_SEEN} (?:previously|before|earlier)",
     rf"{_NOT} {_ADVERBS}{_SEEN} (?:on|in|at) (?:the )?"
     r"(?:prior|previous|preceding|pre-?op\w*|earlier|comparison|last|yesterday|initial|admission|old|lateral|frontal)",
+    rf"not {_SEEN} in (?:19|20)\d\d",
     rf"not {_SEEN} (?:on|in) the {_FILM} (?:taken |done )?(?:before|of|from|dated)",
     rf"(?:tips?|ends?|ports?|holes?|portion|course|extent) (?:[\w-]+ ){{0,7}}?{_NOT} {_ADVERBS}{_SEEN}",
     # A device that is still there.
@@ -55,19 +56,20 @@ _FALSE_CUES = [
     r"(?:be|being|before|prior to|for|recommend\w*|consider|suggest) (?:removed|withdrawn|pulled|removal|withdrawal)",
     r"(?:removal|withdrawal)(?= (?:[\w-]+ ){0,6}(?:is (?:recommended|advised|suggested)|should|by \d))",
     r"removed and (?:replaced|reinserted|resited)",
-    r"if (?:anything|not|compared)|with or without",
+    r"(?:little|few|minimal),? if any|if (?:anything|not|compared)|with or without",
     r"(?:consistent|compatible|keeping) with (?:[\w']+ ){0,3}history of",
     r"(?:in|of|from|since|dated|\d+(?:st|nd|rd|th)?) may(?! be| rep| ref)",  # the month
 ]
 
 # A form's answer stands after its label, and nothing follows it but the next label.
 _ASKS = r"(?:[:=?|(\[]| -+(?= )| ?-(?=n)) *+[\[(]?"
-_ANSWERED = r"(?=[ \])]*+(?:$|[,;|(]|- |/ |(?:[a-z/]+ ){0,2}[a-z/]+ ?[:=?\[]))"
-_NO = r"(?:no|n|none|neither|nil|neg|negative|-ve|absent|false)"
+_ANSWERED = r"(?=[ \])]*+(?:$|[,;|(]|- |/ |\d\d?\) |(?:[a-z/]+ ){0,2}[a-z/]+ ?[:=?\[]))"
+_NO = r"(?:no|nope|n|none|neither|nil|neg|negative|-ve|absent|false)"
 _PADDING = (
     rf"(?: (?:{_SEEN}|evidence|signs?|of|this|one|any|definite|obvious|significant|acute|displaced|focal|is|are|today"
     r"|in|situ|place|on|the|left|right|either|side|bilaterally|indwelling|support|lines?|devices?|hardware|or)\b){0,6}"
 )
+_SIDE = r"(?:[lr]t?|left|right)[ :-]{1,3}"
 _OTHER_SIDE = r"[^,;]{0,20}[,;] (?:\w+ ){1,3}(?:on the )?(?:left|right)$"  # none on the right, small on the left
 _ITS_STATE = r"(?:chang|larger|smaller|bigger|worse|better|improv|[di][en]creas|progress|tension|shift|cavit|locul|new)"
 _ANSWERS_NOTHING = [
@@ -77,6 +79,7 @@ _ANSWERS_NOTHING = [
 _ANSWERS_NO = [
     rf"{_ASKS}(?:there (?:is|are) )?{_NO}{_PADDING}{_ANSWERED}(?!{_OTHER_SIDE})",
     rf"{_ASKS}(?:(?:grade )?0|-++|normal|clear|unremarkable|excluded){_ANSWERED}",
+    rf": *+{_SIDE}{_NO}[,/ ]+{_SIDE}{_NO}{_ANSWERED}",
     rf"(?<=[\w)]) ++{_NO}(?: {_SEEN})?(?= *+(?:$|[,;|]))",
 ]
 _ANSWERS_NO_AT_LENGTH = [rf":(?= ++(?:there (?:is|are) )?no (?!(?:\w+ ){{0,3}}{_ITS_STATE})[^,;:]{{1,80}}$)"]
@@ -106,7 +109,7 @@ _CANNOT_JUDGE = [
     r"(?:may|might|can|could) (?:\w+ )?(?:miss|mask|hide|conceal|obscure|not (?:detect|demonstrate|show|reveal))",
 ]
 _CONDITIONS = [
-    r"if|unless|in (?:the )?(?:case|event)|when there is|^were there",
+    r"if|unless|in (?:the )?(?:case|event)|when there is|^were (?:there|an?)",
     r"^should(?! be)|should (?:there|the patient|symptoms|\w+ (?:concern|suspicion))",
 ]
 _PURPOSES = [
@@ -115,7 +118,7 @@ _PURPOSES = [
     r"(?:requested|referred|ordered|admitted|presents|presented|presenting) (?:for|with)",
     r"risk (?:of|for)|more sensitive",
 ]
-_HISTORIES = [r"history of|hx|h/o|pmh|treated for|treatment for"]
+_HISTORIES = [r"history of|hx|h/o|pmh|treated for|treatment for|(?:was|were) (?:\w+ly )?(?:thought|believed|reported) (?:to|as)"]
 
 _REMOVAL_OF = [r"(?:removal|withdrawal|discontinuation|explantation) of|(?<!been )removed(?= (?:the|left|right) )"]
 _WAS_REMOVED = [

@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from monai_align.text.labeler import find_mentions
 
+REPORTING = ("findings", "impression", "joint", "addendum")
+ASIDES = ("history", "comparison", "detail", "advice")  # kinds of section that say nothing of this film
+
 # A title is made of these words alone, and its kind is the first here that has one of them.
 _KEYWORDS = {
     "addendum": "addendum addenda amendment correction",
     "advice": "wet wetread pfi provisional",
     "history": "history hx pmh pmhx hpi indication reason clinical question query symptoms complaint condition "
-    "cc pc mechanism ind request requested referral background admitting admission working dx referring",
+    "cc pc mechanism ind request requested referral background admitting admission working dx referring referrer",
     "findings": "findings description observations",
     "impression": "impression imp conclusion opinion summary",
     "comparison": "comparison comparative reference prior previous",
@@ -25,7 +28,8 @@ _KEYWORDS = {
     "lateral ap pa",
     "subject": "examination exam study procedure patient",
     "part": "lung pleura heart cardiac mediastinum cardiomediastinum cardiomediastinal hila hilum bone osseous "
-    "skeleton tissue diaphragm abdomen line tube device hardware airway vasculature vessel rib aorta trachea",
+    "skeleton tissue diaphragm abdomen line tube device hardware airway vasculature vessel rib aorta trachea "
+    "wall drain catheter pleural",
 }
 _FILLERS = (
     "a m p pm am s and of for the this to at on in with from or type final original read information info data "
@@ -33,8 +37,7 @@ _FILLERS = (
     "number birth time ordering requesting x ray single one two three upright erect supine semi lat "
     "present illness injury port placement bedside mobile performed obtained dated "
     "radiology radiological radiographic imaging other additional key "
-    "incidental overall soft wall upper support pleural pulmonary space field size structure silhouette contour "
-    "thorax catheter drain"
+    "incidental overall soft upper support pulmonary space field size structure silhouette contour thorax"
 )
 _WORD_KINDS = {word: kind for kind, words in {"": _FILLERS, **_KEYWORDS}.items() for word in words.split()}
 _LONG_KEYWORDS = [word for word, kind in _WORD_KINDS.items() if len(word) > 6 and kind not in ("", "part", "body")]
@@ -68,6 +71,7 @@ _ASKING = re.compile(
     r"(?=[A-Z])(?!.* (?:is|are|shows?)\b)(?i:(?:reasons?|indications?|why|history)\b|clinical \w+$|\w+ (?:history|hx)$)"
     r"|(?P<compares>COMPARISON)"
 )
+_PROSE = re.compile(r"(?i:as?|and|at|for|from|in|of|on|or|the|this|to|with) ")  # "As in the prior study: ..."
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
 
 
@@ -93,12 +97,15 @@ def _word_kind(word: str) -> str | None:
 @lru_cache(maxsize=4096)
 def _kind(title: str) -> str | None:
     """What a title opens; None if it is no title."""
+    if _PROSE.match(title):
+        return None
     kinds = set()
     for word in re.findall("[a-z]+", title.lower().replace("reference findings", "findings")):
         if _word_kind(word) is None:
             return None
         kinds.add(_word_kind(word))
-    if "part" in kinds and kinds <= {"part", "body", "findings", ""} and "chest" not in title.lower():
+    names_examination = re.search(r"(?i)chest(?! tube| drain| wall)", title)  # "Chest and ribs"
+    if "part" in kinds and kinds <= {"part", "body", "findings", ""} and not names_examination:
         return "part"
     kind = next((kind for kind in _KEYWORDS if kind in kinds), None)
     if kind == "findings" and "impression" in kinds:
@@ -123,17 +130,34 @@ def _titled(match: re.Match[str]) -> Header | None:
     return Header("part", title, *match.span()) if is_field else None
 
 
+def _alone(match: re.Match[str], previous: Header | None) -> Header | None:
+    """The header in a line with no colon. "Line placement" under "HISTORY" is none, and nor is a whole report."""
+    title, text = match["line"].rstrip(), match.string
+    kind = _kind(title)
+    if kind is None or (title.endswith(".") and kind != "body"):
+        return None
+    if re.fullmatch(_MAIN, title.lower()):
+        return Header(kind, title, *match.span())
+    answers = previous and previous.kind in ASIDES and text[previous.end : match.start()].isspace()
+    stands_alone = len(match[0]) == len(text) and "chest" not in title.lower()
+    if title.islower() or stands_alone or (answers and kind not in REPORTING and not title.isupper()):
+        return None
+    is_complete = kind in ("comparison", "detail") and re.search(r"[\d_]", title)  # "Previous film 3/4/20"
+    return Header("body" if is_complete else kind, title, *match.span())
+
+
 def find_headers(text: str) -> Iterator[Header]:
     """The headers and sub-headings of a report, in order."""
-    position = 0
+    position, previous = 0, None
     while match := _HEADER.search(text, position):
-        title = match[str(match.lastgroup)]
-        header = None
-        if match["title"]:
+        form = str(match.lastgroup)
+        if form == "title":
             header = _titled(match)
-        elif kind := _kind(title):
-            ends_sentence = match["line"] and (title.islower() or title.rstrip().endswith(".")) and kind != "body"
-            header = None if ends_sentence else Header(kind, title, *match.span())
+        elif form == "line":
+            header = _alone(match, previous)
+        else:
+            header = Header(kind, match[form], *match.span()) if (kind := _kind(match[form])) else None
         if header:
+            previous = header
             yield header
-        position = match.end() if header or match["title"] else match.start(str(match.lastgroup)) + 1
+        position = match.end() if header or form == "title" else match.start(form) + 1

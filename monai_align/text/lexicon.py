@@ -64,7 +64,7 @@ def _elsewhere(name: str) -> str:
     """The name as said of something other than the lungs: "body wall edema", "edema of the left arm"."""
     place = r"(?:of|in|within|involving|throughout|along|over) (?:the |both )?(?:(?!lung|and)\w+ ){0,2}"
     alone = r"(?<!pulmonary and )(?<!pulmonary or )(?<!soft )(?<!soft-)"
-    return rf"{alone}{_OUTSIDE_THE_LUNG} (?:swelling (?:and|or) )?(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
+    return rf"{alone}{_OUTSIDE_THE_LUNG}:? (?:mild |diffuse )?(?:swelling (?:and|or) )?(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
 
 
 _air_space_finding = partial(Finding, explains=True, part="lungs", all_clear=(*_CLEAR_LUNGS, _CLEAR_AIR_SPACES))
@@ -149,7 +149,7 @@ LEXICON = {
     ),
     "Pleural Effusion": Finding(
         phrases(
-            r"effusions?|effs?|effn|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax",
+            r"effusions?|effn?s?|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax",
             r"fluid (?:in|within) the (?:\w+ )?pleural (?:space|cavity)",
         ),
         lookalikes=phrases(r"(?<!pleural and )(?<!pleural or )(?:pericardial|joint|shoulder|knee) eff\w*"),
@@ -183,6 +183,7 @@ LEXICON = {
             r"(?:pacing|epicardial) (?:leads?|wires?)|lines and tubes|support (?:lines|apparatus|hardware)",
             r"cannula[es]?|ecmo|[lr]?vad|iabp|impella|crt-?[dp]|loop recorder|dobb?hoff|pigtail|vas-?cath|perm-?a?cath",
             r"ogt?|ng|njt|cvl|cvp line|[rl]ij|(?:ij|pa|picc) cath|trach[ey]?|(?<!not )intubated|swan|introducer",
+            r"line(?= (?:tip|placement|insertion|in situ|terminates|ends|crosses|does not|is in ))",
         ),
         lookalikes=phrases(
             r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$",

@@ -6,17 +6,15 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from monai_align.text.headers import Header, find_headers
+from monai_align.text.headers import ASIDES, REPORTING, Header, find_headers
 from monai_align.text.labeler import find_mentions, label_report
 from monai_align.text.lexicon import ABSENT, NO_FINDING, phrases
 from monai_align.text.signatures import remove_signatures
 from monai_align.text.tick_boxes import BOX
-from monai_align.text.tokenizer import split_sentences, unwrap
+from monai_align.text.tokenizer import split_sentences, unwrap, without_markup
 
 SECTIONS = ("findings", "impression", "both")
 
-_REPORTING = ("findings", "impression", "joint", "addendum")
-_ASIDES = ("history", "comparison", "detail", "advice")  # sections that say nothing of this film
 _PLAIN_FORMS = {"\r\n": "\n", "\r": "\n", "\\.br\\": "\n", "**": "", "\t": "  ", "\xa0": " "}
 # MIMIC-CXR keeps wet reads and addenda above this.
 _FINAL_REPORT = re.compile(r"^ *_{10,}+\s*+FINAL REPORT *$", re.M)
@@ -61,7 +59,10 @@ def _describes(statement: str, likely: bool) -> bool:
 def _after_aside(kind: str, content: str, last: bool) -> str:
     """The text that follows a history or the like with no header of its own. `last`: no section comes after it."""
     content = content.strip()
-    if kind == "detail" and _describes(content[:_WRAPPED].partition("\n")[0], likely=False):  # "Exam: Lungs are clear"
+    opening = content[:_WRAPPED].partition("\n")[0]
+    if kind == "detail" and _describes(opening, likely=False):  # "Exam: The lungs are clear"
+        return content
+    if kind == "comparison" and re.search(r"\b(?:new|now)\b", opening) and find_mentions(opening):
         return content
     paragraph, *later = _PARAGRAPH_END.split(content, maxsplit=1)
     breaks = list(_STATEMENT_END.finditer(paragraph))
@@ -80,8 +81,8 @@ def _after_aside(kind: str, content: str, last: bool) -> str:
 
 def _is_remark(aside: Header, within: str, begun: bool) -> bool:
     """Whether an aside only interrupts a section: before its first word, or in lower case among the findings."""
-    among_findings = within in ("findings", "body", "part") and not aside.title.isupper()
-    return aside.kind != "history" and (among_findings or not begun)
+    goes_on = within in ("findings", "body", "part") or aside.kind == "comparison"
+    return aside.kind != "history" and (not begun or (goes_on and not aside.title.isupper()))
 
 
 def _after_remark(kind: str, content: str) -> str:
@@ -94,7 +95,7 @@ def _opening_headers(text: str) -> Iterator[Header]:
     """The headers that end a section. Within the findings, "Lungs:" and "Lateral view:" are part of the text."""
     within = "body"
     for header in find_headers(text):
-        if header.kind == "part" and within not in (*_REPORTING, "part"):
+        if header.kind == "part" and within not in (*REPORTING, "part"):
             yield header._replace(end=header.start)
         elif header.kind == "part" or (header.kind == "body" and within in ("findings", "impression", "joint")):
             continue
@@ -110,8 +111,8 @@ def _stretches(text: str) -> Iterator[tuple[str, str]]:
     begun = False  # whether that has any text yet
     for header, following in pairwise(headers):
         kind, content = header.kind, text[header.end : following.start]
-        if kind not in _ASIDES:
-            is_banner = not header.title and following.kind in (*_ASIDES, "body") and not _is_prose(content)
+        if kind not in ASIDES:
+            is_banner = not header.title and following.kind in (*ASIDES, "body") and not _is_prose(content)
             content = "" if is_banner else content
             begun = any(map(str.isalpha, content))
             within = kind if begun or kind != "body" else None
@@ -136,7 +137,7 @@ def _names_finding(text: str) -> bool:
 def _plain(report: str) -> str:
     for odd, plain in _PLAIN_FORMS.items():
         report = report.replace(odd, plain)
-    return report
+    return without_markup(report)
 
 
 def parse_sections(report: str) -> dict[str, str]:

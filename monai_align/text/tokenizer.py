@@ -22,11 +22,17 @@ _UNFINISHED = re.compile(
 )
 _CONTINUATION = re.compile(r"[ \t]*+(?:n?or|and|of|is|are|has|have|to|in|with|which|cannot|not)\b", re.I)
 _DOT_LEADER = re.compile(rf"(?<!\.)\.{{2,}}+(?= ?{ANSWER} *$)", re.M)
-_MARKUP = re.compile(r"</?(?:br|p)\s*/?>", re.I)
+_BREAK_TAG = re.compile(r"</?(?:br|p|div|li|tr)\s*/?>", re.I)
+_STYLE_TAG = re.compile(r"</?(?:b|i|u|em|strong|ul|ol)>", re.I)
 _TYPOGRAPHY = str.maketrans(
     {"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u2013": "-", "\u2014": "-", "\r": None, "\u200b": None}
 )
 _ACRONYMS = frozenset({"AICD", "AP", "CABG", "CHF", "COPD", "CT", "ICD", "IJ", "IVC", "NG", "PA", "PICC", "SVC"})
+
+
+def without_markup(text: str) -> str:
+    """The text with line breaks in place of HTML's, and without the tags for bold type and the like."""
+    return _STYLE_TAG.sub("", _BREAK_TAG.sub("\n", text)) if "<" in text else text
 
 
 def _ends_passage(text: str, line_break: re.Match[str], punctuated: bool) -> bool:
@@ -64,7 +70,7 @@ def unwrap(text: str) -> str:
 def split_sentences(text: str) -> list[str]:
     """The sentences of a report, each on one line, without list numbers and closing full stops."""
     sentences = []
-    for passage in _passages(_MARKUP.sub(" ", text.translate(_TYPOGRAPHY))):
+    for passage in _passages(without_markup(text.translate(_TYPOGRAPHY))):
         start = 0
         stops = [token.start() for token in _TOKEN.finditer(passage) if token[0] in (".", "!")]
         for stop in [*stops, len(passage)]:
