@@ -68,9 +68,12 @@ DENIAL_END = _any(
     r"\b(?:causes?|etiology|explanation|to account|to explain) (?:of|for|the)\b",
 )
 VERB_DENIAL_END = _any(DENIAL_END.pattern, f",{_NO_OR_AHEAD}")  # heart not enlarged |, scattered opacities
-LIMIT_END = _any(DENIAL_END.pattern, r"\bby\b")  # assessment of the bases is limited | by effusions
+LIMIT_END = _any(
+    rf"(?!and small|, small)(?:{DENIAL_END.pattern})",  # insensitive for pneumothorax and small effusions
+    r"\bby\b|, small(?![^;]*\b(?:or|and)\b)",  # assessment of the bases is limited | by effusions
+)
 DOUBT_END = _any(
-    rf"(?<!associated ){_WITH}(?! superimposed| or)",
+    rf"(?<!associated )(?<!possibly )(?<!perhaps ){_WITH}(?! superimposed| or)",
     r"\)|:(?!\d)(?<!include:)",
     r",(?![^;]{0,80}\b(?:or|and|versus|vs)\b)",  # a comma outside a list
     rf"{_JOIN} (?:the {_WORDS}{_VERB}|stable|unchanged|persistent|known|mild|moderate|large)\b",

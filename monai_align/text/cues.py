@@ -48,7 +48,7 @@ _FALSE_CUES = [
     rf"not previously|{_NOT} {_ADVERBS}{_SEEN} (?:previously|before|earlier)",
     rf"{_NOT} {_ADVERBS}{_SEEN} (?:on|in|at) (?:the )?"
     r"(?:prior|previous|preceding|pre-?op\w*|earlier|comparison|last|yesterday|initial|admission|old|lateral|frontal)",
-    rf"not {_SEEN} in (?:19|20)\d\d",
+    rf"not {_SEEN} (?:in|on) (?:the )?(?:19|20)\d\d",
     rf"not {_SEEN} (?:on|in) the {_FILM} (?:taken |done )?(?:before|of|from|dated)",
     rf"(?:tips?|ends?|ports?|holes?|portion|course|extent) (?:[\w-]+ ){{0,7}}?{_NOT} {_ADVERBS}{_SEEN}",
     # A device that is still there.
@@ -78,6 +78,7 @@ _ANSWERS_NOTHING = [
 ]
 _ANSWERS_NO = [
     rf"{_ASKS}(?:there (?:is|are) )?{_NO}{_PADDING}{_ANSWERED}(?!{_OTHER_SIDE})",
+    r": *+(?:none|nil)(?= (?:post|after|following|since|at present|now|currently|that|to)\b)",
     rf"{_ASKS}(?:(?:grade )?0|-++|normal|clear|unremarkable|excluded){_ANSWERED}",
     rf": *+{_SIDE}{_NO}[,/ ]+{_SIDE}{_NO}{_ANSWERED}",
     rf"(?<=[\w)]) ++{_NO}(?: {_SEEN})?(?= *+(?:$|[,;|]))",
@@ -94,7 +95,7 @@ _CANNOT_BE_JUDGED = [
     rf"{_HARD_TO} (?:assess|evaluate|detect|see|identify|appreciate)(?=$|,| (?:on|in|due|because|given|with)\b)",
     rf"(?:may|might|can|could|would) (?:\w+ )?not be (?:\w+ly )?{_SEEN}",
     r"(?:may|might|can|could|would) (?:\w+ )?(?:be|go|remain) (?:\w+ly )?(?:missed|occult|overlooked|undetected)",
-    r"(?:below|beyond) the (?:resolution|sensitivity|limits? of)|radiographically occult",
+    r"(?:below|beyond) the (?:resolution|sensitivity|limits? of)|radiographically occult|too small to (?:see|be seen)",
     r"(?:has|have|with|without) (?:no |an? )?(?:\w+ ){1,2}correlates?",
 ]
 _CANNOT_JUDGE = [
@@ -109,8 +110,8 @@ _CANNOT_JUDGE = [
     r"(?:may|might|can|could) (?:\w+ )?(?:miss|mask|hide|conceal|obscure|not (?:detect|demonstrate|show|reveal))",
 ]
 _CONDITIONS = [
-    r"if|unless|in (?:the )?(?:case|event)|when there is|^were (?:there|an?)",
-    r"^should(?! be)|should (?:there|the patient|symptoms|\w+ (?:concern|suspicion))",
+    r"if|unless|in (?:the )?(?:case|event)|when there is|depending on|^were (?:there|an?)",
+    r"^should(?! be)|should (?:there|the patient|symptoms|signs|\w+ (?:concern|suspicion))",
 ]
 _PURPOSES = [
     rf"(?:to|and|would|will|can|could) (?:(?!not|cannot)\w+ )?(?:{_EXCLUDE}|prevent|avoid)",
@@ -118,7 +119,9 @@ _PURPOSES = [
     r"(?:requested|referred|ordered|admitted|presents|presented|presenting) (?:for|with)",
     r"risk (?:of|for)|more sensitive",
 ]
-_HISTORIES = [r"history of|hx|h/o|pmh|treated for|treatment for|(?:was|were) (?:\w+ly )?(?:thought|believed|reported) (?:to|as)"]
+_HISTORIES = [
+    r"history of|hx|h/o|pmh|treated for|treatment for|(?:was|were) (?:\w+ly )?(?:thought|believed|reported) (?:to|as)"
+]
 
 _REMOVAL_OF = [r"(?:removal|withdrawal|discontinuation|explantation) of|(?<!been )removed(?= (?:the|left|right) )"]
 _WAS_REMOVED = [
@@ -130,7 +133,10 @@ _RESOLUTION_OF = [
     r"(?:^|(?<=^ )|(?<=, )|(?<=and )|(?<=with )|(?<=the )|(?<=: ))(?:now |\w+ly )?(?:resolved|absent)"
     r"(?= (?!(?:and|with|without|in|on|at|since|from|after|following|today|now|compared|when|as|\w+ly)\b)\w)",
 ]
-_HAS_RESOLVED = [r"resolved|cleared|disappeared|gone|(?:been|was|were) (?:\w+ly )?(?:evacuated|resected)"]
+_HAS_RESOLVED = [
+    r"resolved|cleared|disappeared|gone|(?:been|was|were) (?:\w+ly )?(?:evacuated|resected)",
+    r"(?:completely|fully) drained|drained completely",
+]
 
 _IS_NOT_THERE = [
     rf"{_NOT} {_ADVERBS}{_SEEN}|not (?:suspected|recurred|reaccumulated)",

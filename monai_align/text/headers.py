@@ -18,7 +18,8 @@ _KEYWORDS = {
     "addendum": "addendum addenda amendment correction",
     "advice": "wet wetread pfi provisional",
     "history": "history hx pmh pmhx hpi indication reason clinical question query symptoms complaint condition "
-    "cc pc mechanism ind request requested referral background admitting admission working dx referring referrer",
+    "problem clin cc pc mechanism ind request requested referral background admitting admission working dx "
+    "referring referrer details",
     "findings": "findings description observations",
     "impression": "impression imp conclusion opinion summary",
     "comparison": "comparison comparative reference prior previous",
@@ -33,7 +34,7 @@ _KEYWORDS = {
 }
 _FILLERS = (
     "a m p pm am s and of for the this to at on in with from or type final original read information info data "
-    "notes details medical relevant past brief pertinent presenting chief signs diagnosis provided given underlying "
+    "notes medical relevant past brief pertinent presenting chief signs diagnosis provided given underlying "
     "number birth time ordering requesting x ray single one two three upright erect supine semi lat "
     "present illness injury port placement bedside mobile performed obtained dated "
     "radiology radiological radiographic imaging other additional key "
@@ -61,6 +62,7 @@ _HEADER = re.compile(
     # With no colon: a main title before a dash or the start of a sentence, or a line to itself.
     rf"|(?:^[ \t#]*+|(?<=\. ))(?P<loose>(?=[A-Z])(?i:{_MAIN}))"
     r"(?: ?[-\u2013\u2014;] |\. (?=\S)|  +(?=\S)| (?=[A-Z][a-z]|[\d?_])|(?<=[A-Z]{2}) (?=[A-Za-z][a-z])"
+    # "Indication cough" and "Clinical details cough" can't be the start of a sentence, as "Findings suggest" can.
     r"|(?:(?<=ION)|(?<=ion)|(?<=ails)|(?<=l history)) (?!(?i:of|is|was|for|with|on|in|to|and)\b)(?=\w))"
     r"|^ *+(?P<dashed>[A-Z][A-Za-z]{1,20}(?: [A-Za-z]{1,20}){0,3}) [-\u2013\u2014] "
     r"|^[ \t#=-]*+(?P<line>[A-Za-z][\w ,.:/()&-]{1,70}+)[ \t=]*+$"
@@ -100,7 +102,7 @@ def _kind(title: str) -> str | None:
     if _PROSE.match(title):
         return None
     kinds = set()
-    for word in re.findall("[a-z]+", title.lower().replace("reference findings", "findings")):
+    for word in re.findall("[a-z]+", title.lower().replace("reference findings", "findings")):  # as in MIMIC-CXR
         if _word_kind(word) is None:
             return None
         kinds.add(_word_kind(word))

@@ -33,8 +33,11 @@ def _clauses(sentence: str) -> Iterator[tuple[int, str]]:
     yield start, sentence[start:].rstrip()
 
 
-def _is_alternative(clause: str, start: int, end: int) -> bool:
-    return bool(_OR_BEFORE.search(clause, max(0, start - 60), start) or _OR_AFTER.match(clause, end, end + 60))
+def _is_alternative(clause: str, start: int, end: int, explains: bool) -> bool:
+    """Whether a finding is one of several readings. "Or" only says so of a finding that can explain a shadow."""
+    if explains:
+        return bool(_OR_BEFORE.search(clause, max(0, start - 60), start) or _OR_AFTER.match(clause, end, end + 60))
+    return clause.startswith((" vs", " versus"), end)
 
 
 def _names(clause: str) -> Iterator[Mention]:
@@ -44,7 +47,7 @@ def _names(clause: str) -> Iterator[Mention]:
             continue
         text = entry.lookalikes.sub(lambda match: " " * len(match[0]), clause) if entry.lookalikes else clause
         for name in entry.names.finditer(text):
-            doubtful = name[0] in entry.hints or (entry.explains and _is_alternative(clause, *name.span()))
+            doubtful = name[0] in entry.hints or _is_alternative(clause, *name.span(), entry.explains)
             yield Mention(finding, UNCERTAIN if doubtful else PRESENT, *name.span())
 
 

@@ -63,8 +63,9 @@ _OUTSIDE_THE_LUNG = (
 def _elsewhere(name: str) -> str:
     """The name as said of something other than the lungs: "body wall edema", "edema of the left arm"."""
     place = r"(?:of|in|within|involving|throughout|along|over) (?:the |both )?(?:(?!lung|and)\w+ ){0,2}"
+    between = r"(?:mild |diffuse )?(?:swelling (?:and|or) )?"
     alone = r"(?<!pulmonary and )(?<!pulmonary or )(?<!soft )(?<!soft-)"
-    return rf"{alone}{_OUTSIDE_THE_LUNG}:? (?:mild |diffuse )?(?:swelling (?:and|or) )?(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
+    return rf"{alone}{_OUTSIDE_THE_LUNG}:? {between}(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
 
 
 _air_space_finding = partial(Finding, explains=True, part="lungs", all_clear=(*_CLEAR_LUNGS, _CLEAR_AIR_SPACES))
@@ -177,7 +178,7 @@ LEXICON = {
     "Support Devices": Finding(
         phrases(
             r"catheters?|picc|tubes?|tubing|pacemakers?|pacer|defibrillator|a?icd|ppm|ett|ngt|cvc|drains?",
-            r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|assist) devices?",
+            r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|monitoring|assist) devices?",
             r"(?:neuro)?stimulator|generator|tracheostomy|(?:balloon )?pump",
             r"(?:central|venous|jugular|subclavian|ij|arterial|dialysis|hickman) lines?|swan-ganz",
             r"(?:pacing|epicardial) (?:leads?|wires?)|lines and tubes|support (?:lines|apparatus|hardware)",

@@ -95,9 +95,10 @@ def _opening_headers(text: str) -> Iterator[Header]:
     """The headers that end a section. Within the findings, "Lungs:" and "Lateral view:" are part of the text."""
     within = "body"
     for header in find_headers(text):
+        ends_addendum = within == "addendum" and "report" in header.title.lower()  # "ORIGINAL REPORT"
         if header.kind == "part" and within not in (*REPORTING, "part"):
             yield header._replace(end=header.start)
-        elif header.kind == "part" or (header.kind == "body" and within in ("findings", "impression", "joint")):
+        elif header.kind == "part" or (header.kind == "body" and within in REPORTING and not ends_addendum):
             continue
         else:
             yield header
@@ -112,8 +113,8 @@ def _stretches(text: str) -> Iterator[tuple[str, str]]:
     for header, following in pairwise(headers):
         kind, content = header.kind, text[header.end : following.start]
         if kind not in ASIDES:
-            is_banner = not header.title and following.kind in (*ASIDES, "body") and not _is_prose(content)
-            content = "" if is_banner else content
+            above_report = not header.title and following.kind in (*ASIDES, "body")
+            content = "" if above_report and content and not _is_prose(content) else content
             begun = any(map(str.isalpha, content))
             within = kind if begun or kind != "body" else None
         elif within and _is_remark(header, within, begun):
@@ -183,7 +184,7 @@ def section_text(cell: str) -> str:
 def _without_retracted(text: str, addendum: str) -> str:
     """The text without the sentences whose findings the addendum all denies, unless it denies one side only."""
     denied = {finding for finding, value in label_report(addendum).items() if value == ABSENT}
-    denials = [s for s in split_sentences(addendum) if any(m.finding in denied for m in find_mentions(s))]
+    denials = [sentence for sentence in split_sentences(addendum) if denied & label_report(sentence).keys()]
     limits = set(_ONE_OF_SEVERAL.findall(" ".join(denials).lower()))
 
     def is_retracted(sentence: str) -> bool:

@@ -11,7 +11,7 @@ from monai_align.text.scope import REACH, Mention
 
 _ENLARGED = phrases(
     r"(?:borderline )?enlarge(?:d|ment)|enl|large|big|widen(?:ed|ing)|wide|prominen(?:t|ce)|increased?|dilated",
-    r"raised"
+    r"raised",
 )
 _BORDERLINE = phrases(r"borderline(?! enlarge)|(?:upper|top)[- ](?:limits?[- ])?(?:of )?normal|upper limits?|uln")
 _NORMAL = phrases(r"normal(?:ly|-sized)?|unremarkable|non-?enlarged|wnl|nad|nl|satisfactory")

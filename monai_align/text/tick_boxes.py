@@ -47,8 +47,8 @@ def split_options(sentence: str) -> tuple[str, str]:
         if not box["ticked"]:
             unticked[start:end] = sentence[start:end]
             said[start:end] = " " * (end - start)
-        elif start < box.start():
-            said[box.start()] = ";"
-        elif end < len(sentence):
-            said[end - 1] = ";" if sentence[end - 1] == " " else sentence[end - 1]
+        elif start < box.start():  # its words are before it, as in "Effusion: [x]"
+            said[start : end + 1] = sentence[start:end].replace(":", " ") + ";"
+        elif sentence[end - 1] == " ":
+            said[end - 1] = ";"
     return "".join(said), "".join(unticked)

@@ -21,7 +21,7 @@ _UNFINISHED = re.compile(
     re.I,
 )
 _CONTINUATION = re.compile(r"[ \t]*+(?:n?or|and|of|is|are|has|have|to|in|with|which|cannot|not)\b", re.I)
-_DOT_LEADER = re.compile(rf"(?<!\.)\.{{2,}}+(?= ?{ANSWER} *$)", re.M)
+_DOT_LEADER = re.compile(rf"(?<!\.)(?:\.{{3,}}+ ?|\.\.)(?={ANSWER} *$)", re.M)
 _BREAK_TAG = re.compile(r"</?(?:br|p|div|li|tr)\s*/?>", re.I)
 _STYLE_TAG = re.compile(r"</?(?:b|i|u|em|strong|ul|ol)>", re.I)
 _TYPOGRAPHY = str.maketrans(
@@ -39,8 +39,8 @@ def _ends_passage(text: str, line_break: re.Match[str], punctuated: bool) -> boo
     """Whether a line break is more than the wrapping of a long line. With no full stops, most are."""
     start, end = line_break.span()
     tail = text[max(0, start - 20) : start]
-    if _LONE_ANSWER.match(text, end):
-        return False
+    if _LONE_ANSWER.match(text, end):  # it belongs to the line above, unless that has its answer
+        return bool(_ANSWERED.search(tail)) and not re.search(BOX, tail)
     if _FIELD.match(text, end):
         return True
     if _UNFINISHED.search(tail):
@@ -51,7 +51,7 @@ def _ends_passage(text: str, line_break: re.Match[str], punctuated: bool) -> boo
 
 
 def _passages(text: str) -> Iterable[str]:
-    text = _DOT_LEADER.sub(": ", text)
+    text = _DOT_LEADER.sub(": ", text) if ".." in text else text
     punctuated = re.search(r"\.(?!\d)", text) is not None
     start = 0
     for end in _LINE_BREAK.finditer(text):
