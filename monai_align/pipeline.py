@@ -202,4 +202,4 @@ class Pipeline:
             grids = self.network.heat_maps(maps, method)[0].cpu().numpy()
         except ValueError as error:
             raise InputError(str(error)) from error
-        return Explanation._of(prediction, prediction["image"], grids, self.spec.tag_findings)
+        return Explanation._of(prediction, prediction["image"], grids, self.spec.tag_findings, views.shape[-1])

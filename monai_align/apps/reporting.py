@@ -7,6 +7,7 @@ import logging
 import os
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
@@ -15,6 +16,7 @@ import monai_align
 from monai_align.apps.text_commands import dataset_options
 from monai_align.data import read_dataset
 from monai_align.data.dataset import studies_of
+from monai_align.data.images.limits import check_views
 from monai_align.data.study import Study
 from monai_align.data.summary import format_summary, summarize
 from monai_align.data.tables import TABLE_SUFFIXES
@@ -57,12 +59,13 @@ def _as_text(prediction: Prediction) -> str:
 def _one_study(args: Namespace) -> None:
     if missing := [path for path in args.inputs if not os.path.lexists(path)]:
         raise InputError(f"{missing[0]}: no such file or folder")
+    check_views(args.inputs)
     model = _load(args)
     prediction = model(args.inputs)
     if args.out:
-        file = PredictionFile(args.out, model.name, args.resume)
-        if file.pending([{"id": prediction["id"], "image": prediction["image"]}]):
-            file.write([prediction])
+        with closing(PredictionFile(args.out, model.name, args.resume)) as file:
+            if file.pending([{"id": prediction["id"], "image": prediction["image"]}]):
+                file.write([prediction])
     print(json.dumps(prediction) if args.json else _as_text(prediction), flush=True)
     _write_documents(model, prediction, args.html, args.sr)
 
@@ -90,8 +93,8 @@ def _many_studies(args: Namespace) -> None:
     studies = studies_of(index, args.split, path)
     logger.info("%s", format_summary(summarize(index), most=10))
     if args.out:
-        file = PredictionFile(args.out, model.name, args.resume)
-        file.write(_predictions(model, file.pending(studies), args))
+        with closing(PredictionFile(args.out, model.name, args.resume)) as file:
+            file.write(_predictions(model, file.pending(studies), args))
         file.conclude()
         return
     failed = 0

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from monai_align.data.images.limits import MAX_VIEWS
 from monai_align.data.layouts import read_layout
 from monai_align.data.splits import assign_splits, find_leaks
 from monai_align.data.study import Dropped, ReadOptions, Study, StudyIndex
@@ -48,6 +49,8 @@ def _unfit(study: Study, index: StudyIndex, purpose: str, sizes: Mapping[str, in
     if "split" not in study:
         return Dropped(study["id"], "no split, where other studies have one")
     if purpose == "training":  # elsewhere the study stays, to be given an error of its own
+        if len(study["image"]) > MAX_VIEWS:
+            return Dropped(study["id"], f"more than {MAX_VIEWS} views", study["image"][0])
         for path in study["image"]:
             if path not in sizes:
                 return Dropped(study["id"], "missing image", path)

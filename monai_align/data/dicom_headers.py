@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+from monai_align.data.body_parts import is_other_part
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 # Secondary captures and digitised films ("OT", "SC") may be radiographs, and so may a file that doesn't say.
 _RADIOGRAPH_MODALITIES = ("CR", "DX", "DR", "RG", "OT", "SC", "")
 _NOT_IMAGES = ("SR", "PR", "KO", "DOC", "REG", "RTSTRUCT", "RTPLAN", "ECG")
-_CHEST = re.compile(r"CHEST|THORA(?!CIC.?SPINE|COL)|TORA|LUNG|PULM|POUMON|HEART|RIB|CXR|BRUST")
+_STORAGE_CLASSES = "1.2.840.10008.5.1.4.1.1."
 
 
 def is_dicom(start: bytes) -> bool:
@@ -54,9 +55,16 @@ def modality(header: Dataset) -> str:
     return str(header.get("Modality") or "").strip().upper()
 
 
+def _sop_class(header: Dataset) -> str:
+    """Its name in the standard. Empty for a private class."""
+    uid = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    return uid.name if str(uid).startswith(_STORAGE_CLASSES) and uid.keyword else ""
+
+
 def holds_no_image(header: Dataset) -> bool:
-    """True for a structured report, presentation state, key object selection and the like."""
-    return modality(header) in _NOT_IMAGES
+    """True for a structured report, presentation state, PDF and the like, which may bear their study's modality."""
+    sop_class = _sop_class(header)
+    return modality(header) in _NOT_IMAGES or bool(sop_class and "Image" not in sop_class and "Rows" not in header)
 
 
 def is_radiograph(header: Dataset) -> bool:
@@ -70,13 +78,18 @@ def not_a_radiograph(header: Dataset) -> str:
 
 def is_capture(header: Dataset) -> bool:
     """True for a secondary capture, which may be a film, or a scanned form."""
-    return modality(header) in ("OT", "SC")
+    return modality(header) in ("OT", "SC") or "Secondary Capture" in _sop_class(header)
+
+
+def is_document(header: Dataset) -> bool:
+    """Whether its ConversionType (PS3.3 C.8.6.1) is that of a scanned document or a drawing."""
+    return str(header.get("ConversionType") or "").strip().upper() in ("SD", "DRW")
 
 
 def other_body_part(header: Dataset) -> bool:
-    """Whether the header names a body part, and not the chest."""
-    part = str(header.get("BodyPartExamined") or "").strip().upper()
-    return part not in ("", "UNKNOWN", "NONE", "OTHER", "UNSPECIFIED", "DEFAULT") and not _CHEST.search(part)
+    """Whether the header names a body part that is known not to be the chest."""
+    regions = [region.get("CodeMeaning") or "" for region in header.get("AnatomicRegionSequence") or ()]
+    return is_other_part(str(header.get("BodyPartExamined") or " ".join(regions)))
 
 
 def for_processing(header: Dataset) -> bool:

@@ -18,6 +18,8 @@ import numpy as np
 
 PATIENCE = 120.0  # seconds without an answer, after which METEOR is given up
 _NO_WORDS = "\N{NO-BREAK SPACE}"  # METEOR stops at an empty field
+# METEOR parses numbers by the locale, and Java gives even English a decimal comma in a country that has one.
+_DECIMAL_POINT = ["-Duser.language=en", "-Duser.country=US", "-Duser.language.format=en", "-Duser.country.format=US"]
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ class MeteorProcess:
             return
         jar = files("pycocoevalcap.meteor") / "meteor-1.5.jar"
         # The serial collector loads the paraphrase table in half the time, and leaves the other cores to torch.
-        options = ["-Xms1G", "-Xmx2G", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8", "-Duser.language=en"]
+        options = ["-Xms1G", "-Xmx2G", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8", *_DECIMAL_POINT]
         command = [java, *options, "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"]
         try:
             pipe = subprocess.PIPE

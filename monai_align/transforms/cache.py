@@ -10,7 +10,7 @@ import numpy as np
 
 from monai_align.files import PathLike, atomic_file
 
-_VERSION = 1  # raise it when the same file and settings come to give another array
+_VERSION = 2  # raise it when the same file and settings come to give another array
 
 
 class ArrayCache:

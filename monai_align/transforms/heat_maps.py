@@ -10,17 +10,28 @@ import numpy as np
 from monai.transforms import Transform
 from PIL import Image
 
+from monai_align.data.dicom_headers import starts_as_dicom
+from monai_align.data.images.borders import Box, content_box
+from monai_align.data.images.limits import Turn
 from monai_align.data.images.reading import read_radiograph
 from monai_align.errors import InputError
 from monai_align.text import label_report
 from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import split_sentences
-from monai_align.transforms.radiograph import content_box
+from monai_align.transforms.radiograph import read_for_size
 from monai_align.writers import Prediction
 from monai_align.writers.pictures import PICTURE_SIDE, data_url, display_film, fitted, glow
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def _box_read(file: str, film: np.ndarray, size: int) -> Box:
+    """The part of the film that the network saw, which for a large JPEG was found on a reduced copy."""
+    seen = film if min(film.shape) < 4 * size or starts_as_dicom(file) else read_for_size(file, size).pixels
+    scales = np.divide(film.shape, seen.shape)
+    rows, columns = (slice(round(s.start * k), round(s.stop * k)) for s, k in zip(content_box(seen), scales, strict=True))
+    return rows, columns
 
 
 @dataclass
@@ -36,17 +47,20 @@ class Explanation:
     prediction: Prediction
     files: list[str]
     films: list[np.ndarray] = field(repr=False)
-    _boxes: list[tuple[slice, slice]] = field(repr=False)
+    _boxes: list[Box] = field(repr=False)
     _grids: dict[str, np.ndarray] = field(repr=False)  # by tag, (views, h, w)
     _tag_findings: dict[str, str] = field(repr=False)
+    _turns: list[Turn] = field(repr=False, default_factory=list)
 
     @classmethod
     def _of(
-        cls, prediction: Prediction, files: Sequence[str], grids: np.ndarray, findings: dict[str, str]
+        cls, prediction: Prediction, files: Sequence[str], grids: np.ndarray, findings: dict[str, str], size: int
     ) -> Explanation:
-        pixels = [read_radiograph(file).pixels for file in files]
-        boxes, by_tag = list(map(content_box, pixels)), dict(zip(prediction["tags"], grids, strict=True))
-        return cls(prediction, list(files), list(map(display_film, pixels, boxes)), boxes, by_tag, findings)
+        originals = list(map(read_radiograph, files))
+        boxes = [_box_read(file, original.pixels, size) for file, original in zip(files, originals, strict=True)]
+        films = [display_film(original.pixels, box) for original, box in zip(originals, boxes, strict=True)]
+        by_tag = dict(zip(prediction["tags"], grids, strict=True))
+        return cls(prediction, list(files), films, boxes, by_tag, findings, [original.turn for original in originals])
 
     def _tag(self, name: str) -> str:
         """A tag, or the one that decides the finding of this name."""
@@ -56,7 +70,7 @@ class Explanation:
         return tags[name]
 
     def heat_map(self, tag: str, view: int = 0) -> np.ndarray:
-        """(H, W) from 0 to 1, pixel for pixel with `films[view]`. It is 0 on a constant border, which is never read."""
+        """(H, W) from 0 to 1, pixel for pixel with `films[view]`. It is 0 on a border, which is never read."""
         tag = self._tag(tag)
         if view not in range(len(self.films)):
             raise InputError(f"the study has {len(self.films)} view(s), numbered from 0, and no view {view!r}")
@@ -122,10 +136,11 @@ class HeatMapd(Transform):
         if "image_path" not in data or "heat_maps" not in data["pred"]:
             return dict(data)
         grids, files = np.asarray(data["pred"]["heat_maps"].cpu()), data["image"].meta["files"]
-        explanation = Explanation._of(data["result"], files, grids, self.tag_findings)
+        explanation = Explanation._of(data["result"], files, grids, self.tag_findings, data["image"].shape[-1])
         tag = data.get("heat_map") or explanation._notable()[0]
         result = {**data["result"], "heat_map": tag}
         if data.get("preview"):
             result["preview"] = explanation._preview()
-        heat = np.rint(255 * explanation.heat_map(tag)).astype(np.uint8).T  # its writer takes (W, H)
+        as_stored = explanation._turns[0].undo(explanation.heat_map(tag))  # a viewer lays it over the file's own pixels
+        heat = np.rint(255 * as_stored).astype(np.uint8).T  # its writer takes (W, H)
         return {**data, "pred": heat, "result": result, "result_extension": ".png"}

@@ -14,7 +14,8 @@ from monai.transforms import MapTransform, Transform
 from PIL import Image
 
 from monai_align.data.dicom_headers import identities
-from monai_align.data.images.limits import MIN_SIDE
+from monai_align.data.images.borders import content_box
+from monai_align.data.images.limits import MIN_SIDE, Radiograph, check_views
 from monai_align.data.images.reading import read_radiograph
 from monai_align.errors import InputError
 from monai_align.files import PathLike
@@ -22,20 +23,9 @@ from monai_align.files import PathLike
 _BLANK_SHARE = 0.98  # of pixels with one value; a burnt-in label doesn't make a blank film an image
 
 
-def content_box(pixels: np.ndarray) -> tuple[slice, slice]:
-    """The rows and columns inside the constant ones at its edges, which would shift the whole histogram."""
-    top, left = 0, 0
-    while pixels.size:
-        rows = np.flatnonzero(pixels.min(1) != pixels.max(1))
-        inner = pixels[rows[0] : rows[-1] + 1] if len(rows) else pixels[:0]
-        columns = np.flatnonzero(inner.min(0) != inner.max(0)) if len(rows) else rows
-        if not len(columns):
-            return slice(0, 0), slice(0, 0)
-        inner = inner[:, columns[0] : columns[-1] + 1]
-        if inner.shape == pixels.shape:
-            break
-        pixels, top, left = inner, top + rows[0], left + columns[0]
-    return slice(top, top + pixels.shape[0]), slice(left, left + pixels.shape[1])
+def read_for_size(path: str, size: int) -> Radiograph:
+    """The film with the detail that an image of this size needs, which for a large JPEG is not all."""
+    return read_radiograph(path, enough=2 * size)
 
 
 def _histogram(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -68,7 +58,7 @@ class LoadRadiograph(Transform):
 
     def read(self, path: PathLike) -> tuple[np.ndarray, tuple[str, ...]]:
         """The image as a (size, size) array, and any warnings about its file."""
-        pixels, warnings = read_radiograph(os.fspath(path), enough=2 * self.size)
+        pixels, warnings, _ = read_for_size(os.fspath(path), self.size)
         area, pixels = pixels.size, pixels[content_box(pixels)]
         if min(pixels.shape) < MIN_SIDE // 2 or pixels.size < area * (1 - _BLANK_SHARE):
             raise InputError(f"{path}: is blank")
@@ -109,6 +99,7 @@ class LoadRadiographd(MapTransform):
             paths = image_paths(study[key])
             if not paths:
                 raise InputError("the study lists no image")
+            check_views(paths)
             images, warnings = {}, {}
             for path in paths:
                 images[path], warnings[path] = self.loader.read(path)

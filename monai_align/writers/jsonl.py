@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from monai_align.data.study import Study
 from monai_align.errors import InputError
@@ -25,6 +29,8 @@ def _is_about(prediction: Prediction, study: Study) -> bool:
 class PredictionFile:
     """A file with one prediction a line, each on disk as soon as it is made.
 
+    One run has it at a time, from `pending` until `close` or `conclude`, or until its process ends.
+
     Args:
         path: the file. One that has content is refused, unless `resume` is set.
         model: marks each line with what wrote it, so that a resumed file never mixes two models.
@@ -34,6 +40,28 @@ class PredictionFile:
     def __init__(self, path: PathLike, model: str, resume: bool = False) -> None:
         self.path, self.model, self.resume = Path(path), model, resume
         self.written = self.failed = 0
+        # The lock is a file of its own, since resuming replaces this one.
+        target = Path(os.path.realpath(path))
+        self._lock = FileLock(target.parent / f".{target.name}.lock", timeout=0, thread_local=False)
+
+    def _claim(self) -> None:
+        if self._lock.is_locked or (self.path.exists() and not self.path.is_file()):  # such as /dev/stdout
+            return
+        with suppress(Timeout):
+            self._lock.acquire()
+            return
+        gc.collect()  # a run that failed in this process holds its lock until it is collected
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.path}: another run is writing it; wait for that, or write elsewhere") from None
+
+    def close(self) -> None:
+        """Let another run have the file."""
+        if self._lock.is_locked:
+            with suppress(OSError):
+                os.unlink(self._lock.lock_file)
+            self._lock.release()
 
     def _finished(self, studies: dict[str, Study]) -> set[str]:
         """Rewrite the file without error lines and a half-written last line, and return the ids that remain."""
@@ -55,18 +83,27 @@ class PredictionFile:
                     new.write(line.rstrip() + b"\n")
         return done
 
+    def _resumed(self, studies: Sequence[Study]) -> set[str]:
+        if not self.path.exists() or not self.path.stat().st_size:
+            return set()
+        if not self.resume:
+            raise InputError(f"{self.path}: already exists; resume it (--resume), or write elsewhere")
+        done = self._finished({study["id"]: study for study in studies})
+        logger.info("Resumed from %s, which has %d of %d studies", self.path, len(done), len(studies))
+        return done
+
     def pending(self, studies: Sequence[Study]) -> list[Study]:
-        """Get the file ready, and return the studies that it lacks."""
+        """Take the file for this run, and return the studies that it lacks."""
         if self.path.is_dir():
             raise InputError(f"{self.path}: is a folder, where a file is needed")
-        done: set[str] = set()
-        if self.path.exists() and self.path.stat().st_size:
-            if not self.resume:
-                raise InputError(f"{self.path}: already exists; resume it (--resume), or write elsewhere")
-            done = self._finished({study["id"]: study for study in studies})
-            logger.info("Resumed from %s, which has %d of %d studies", self.path, len(done), len(studies))
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.touch()
+        self._claim()
+        try:
+            done = self._resumed(studies)
+            self.path.touch()
+        except BaseException:
+            self.close()
+            raise
         self.written, self.failed = len(done), 0
         return [study for study in studies if study["id"] not in done]
 
@@ -85,7 +122,8 @@ class PredictionFile:
                 logger.warning("%s", prediction["error"])
 
     def conclude(self) -> None:
-        """Say what was written, or raise if some studies failed."""
+        """Close the file. Say what was written, or raise if some studies failed."""
+        self.close()
         if self.failed:
             raise InputError(
                 f'{self.path}: {self.failed} of {self.written} studies failed; their lines hold an "error"'

@@ -1,21 +1,22 @@
-"""Reading a DICOM radiograph: modality LUT, then VOI LUT or window, then one inversion if it is due."""
+"""Reading a DICOM radiograph as a viewer would hang it."""
 
 from __future__ import annotations
-
-from contextlib import suppress
 
 import numpy as np
 import pydicom
 from pydicom import pixels, uid
 
 from monai_align.data import dicom_headers as headers
-from monai_align.data.images.limits import Radiograph, UnusableImageError, check_shape
-from monai_align.data.images.native_decoders import decode_apart
+from monai_align.data.images.grey_scale import grey_values
+from monai_align.data.images.limits import Radiograph, Turn, UnusableImageError, check_shape
+from monai_align.data.images.native_decoders import decode_apart, keep_high_bits
+from monai_align.data.images.shutters import visible_pixels
 
 _BY_PILLOW = (uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless)
+_SIDEWAYS, _LENGTHWAYS = {"L", "R", "A", "P"}, {"H", "F"}
 
 
-def _stored_values(path: str, dataset: pydicom.Dataset) -> np.ndarray:
+def _decoded(path: str, dataset: pydicom.Dataset) -> np.ndarray:
     syntax = dataset.file_meta.TransferSyntaxUID
     if not syntax.is_compressed or syntax == uid.RLELossless:
         return pixels.pixel_array(dataset, decoding_plugin="pydicom" if syntax.is_compressed else "")
@@ -24,23 +25,32 @@ def _stored_values(path: str, dataset: pydicom.Dataset) -> np.ndarray:
     return decode_apart(path, syntax.name)
 
 
-def _windowed(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
-    if dataset.get("VOILUTSequence"):
-        return pixels.apply_voi(np.rint(values).astype(np.int64), dataset)
-    return pixels.apply_windowing(values, dataset)
+def _stored_values(path: str, dataset: pydicom.Dataset) -> np.ndarray:
+    """The bits that end at HighBit (PS3.5 8.1.1), which old devices put above BitsStored - 1."""
+    bits = dataset.BitsStored
+    shift = keep_high_bits(dataset)
+    cells = _decoded(path, dataset)
+    if not shift:
+        return cells
+    # Some files only say so: their values fill the low bits, and leave the high ones empty.
+    header_is_wrong = int(cells.max()) - int(cells.min()) < 2**bits and (cells % 2**shift).any()
+    return cells if header_is_wrong else cells >> shift
 
 
-def _display_values(
-    stored: np.ndarray, sample: np.ndarray, dataset: pydicom.Dataset, warnings: list[str]
-) -> np.ndarray:
-    """`sample` is some of the image's own pixels, on which the window is tried first."""
-    values, sample = (pixels.apply_modality_lut(array, dataset) for array in (stored, sample))
-    with suppress(AttributeError, IndexError, TypeError, ValueError):
-        shown = _windowed(sample, dataset)
-        if np.ptp(np.percentile(shown, [10, 90])) or not np.ptp(np.percentile(sample, [10, 90])):
-            return _windowed(values, dataset)
-    warnings.append("its window is not valid, or hides the image, and was left out")
-    return values
+def _turn(dataset: pydicom.Dataset, warnings: list[str]) -> Turn:
+    """By PatientOrientation (PS3.3 C.7.6.1.1.1), so that rows run to the patient's left or back, and columns down."""
+    stated = dataset.get("PatientOrientation") or []
+    directions = [direction.strip().upper()[:1] for direction in stated]
+    if not any(directions) or directions == ["L", "P"]:  # what converters write when they know none
+        return Turn()
+    if len(directions) != 2 or not (_SIDEWAYS & set(directions) and _LENGTHWAYS & set(directions)):
+        warnings.append("its PatientOrientation is not that of a chest film; it was read as stored")
+        return Turn()
+    transposed = directions[0] in _LENGTHWAYS
+    across, down = reversed(directions) if transposed else directions
+    if transposed or down == "H" or across == "R":  # a lateral film may face either way
+        warnings.append("it was turned or mirrored to the standard view, as its PatientOrientation asks")
+    return Turn(transposed, upside_down=down == "H", mirrored=across in ("R", "A"))
 
 
 def _header_warnings(dataset: pydicom.Dataset) -> list[str]:
@@ -49,9 +59,8 @@ def _header_warnings(dataset: pydicom.Dataset) -> list[str]:
         found.append("its header names a body part other than the chest")
     if headers.for_processing(dataset):
         found.append("it is a raw FOR PROCESSING image, unlike the films that are read and trained on")
-    orientation = list(dataset.get("PatientOrientation") or ())
-    if len(orientation) == 2 and str(orientation[1])[:1] in ("H", "L", "R", "A"):
-        found.append("its header says that it is not stored upright; it was read as stored")
+    if headers.is_document(dataset):
+        found.append("its header says that it is a scanned document or a drawing")
     return found
 
 
@@ -61,28 +70,22 @@ def read_dicom(path: str) -> Radiograph:
     if not headers.holds_no_image(dataset) and not headers.is_radiograph(dataset):
         raise UnusableImageError(headers.not_a_radiograph(dataset))
     if "PixelData" not in dataset:
-        kind = f"it is a {headers.modality(dataset)} object" if headers.holds_no_image(dataset) else "or is truncated"
+        kind = "it is a report or another object" if headers.holds_no_image(dataset) else "or is truncated"
         raise UnusableImageError(f"is a DICOM file with no pixel data ({kind})")
     check_shape([int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns])
     if "TransferSyntaxUID" not in dataset.file_meta:  # a bare data set, as old scanners write it
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     stored, warnings = _stored_values(path, dataset), _header_warnings(dataset)
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        stored = pixels.apply_color_lut(stored, dataset)
     if stored.shape[:2] != (dataset.Rows, dataset.Columns):
         raise UnusableImageError("holds pixel data that doesn't match its header")
+    visible = visible_pixels(stored, dataset, warnings)
+    if not visible.any():
+        raise UnusableImageError("is blank")
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        stored = pixels.apply_color_lut(stored, dataset)
     if stored.ndim == 3:
-        return Radiograph(stored[..., :3].mean(-1, dtype=np.float32), tuple(warnings))
-
-    # The curves are applied to the range of stored values, not to millions of pixels.
-    low, high = int(stored.min()), int(stored.max())
-    as_table = high - low < 2**16
-    levels = np.arange(low, high + 1) if as_table else stored
-    values = _display_values(levels, stored[::8, ::8], dataset, warnings).astype(np.float64)
-    # A MONOCHROME1 DX file also says INVERSE, and both describe the same one inversion.
-    if dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE":
-        values = -values
-    if as_table:
-        table = np.rint((values - values.min()) * 65535 / (np.ptp(values) or 1)).astype(np.uint16)
-        values = table[stored.astype(np.int32) - low]
-    return Radiograph(values, tuple(warnings))
+        grey = stored[..., :3].mean(-1, dtype=np.float32) * visible
+    else:
+        grey = grey_values(stored, visible, dataset, warnings)
+    turn = _turn(dataset, warnings)
+    return Radiograph(np.ascontiguousarray(turn.apply(grey)), tuple(warnings), turn)

@@ -13,8 +13,12 @@ import subprocess
 import sys
 import threading
 import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 _SECONDS = 120
 _lock = threading.Lock()
@@ -52,12 +56,21 @@ def decode_apart(path: str, syntax: str) -> np.ndarray:
     return np.load(io.BytesIO(answer))
 
 
+def keep_high_bits(dataset: Dataset) -> int:
+    """Widen BitsStored up to HighBit, as decoders clear all bits above it. Returns the number of bits added."""
+    high_bit = dataset.get("HighBit") or 0
+    added = high_bit + 1 - dataset.BitsStored if dataset.BitsStored <= high_bit < dataset.BitsAllocated else 0
+    dataset.BitsStored += added
+    return added
+
+
 def _decode(path: str) -> np.ndarray:
     import pydicom
 
     dataset = pydicom.dcmread(path, force=True)
     if b"\xff\xd9" not in dataset.PixelData[-32:]:  # the decoders would fill a cut-off image with grey
         raise ValueError("no end-of-image marker")
+    keep_high_bits(dataset)
     try:
         return pydicom.pixels.pixel_array(dataset, decoding_plugin="gdcm")
     except (RuntimeError, NotImplementedError):

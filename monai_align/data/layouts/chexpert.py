@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
+from collections.abc import Collection
 from itertools import product
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +13,10 @@ from monai_align.data.study import ReadOptions, Study, StudyIndex, make_study
 from monai_align.data.tables import MissingColumnError, read_columns
 from monai_align.errors import InputError
 from monai_align.text.sections import choose_section, section_text
+
+_BATCH = "[Cc]he[Xx]pert*[Bb]atch*"  # such as "CheXpert-v1.0 batch 2 (train 1)"
+_TABLES = ("train.csv", "valid.csv")
+_DEEPEST = 6  # folders down to a patient's, as in PNG/png_chexpert_plus_chunk_0/PNG/train/patient00001
 
 
 def _tail(name: str, where: str) -> PurePosixPath:
@@ -21,17 +27,44 @@ def _tail(name: str, where: str) -> PurePosixPath:
     return PurePosixPath(*parts[-4:])
 
 
-def _locate_images(studies: list[Study], folder: Path) -> None:
-    """Make the listed paths real, with the root and the ending under which images are found."""
-    roots = [folder, *sorted(entry for entry in folder.iterdir() if entry.is_dir())[:20]]
-    stems = (os.path.splitext(name)[0] for study in studies for name in study["image"])
-    for stem, root, suffix in product(stems, roots, (".jpg", ".png", ".dcm")):
-        if os.path.isfile(resolve(root, stem + suffix)):
-            break
-    else:
-        root, suffix = folder, ".jpg"
+def _batches(table: Path) -> list[Path]:
+    """The table's folder, and if that is one batch of a download, the other batches."""
+    own = [folder for folder in table.parents[:2] if folder.match(_BATCH)]
+    others = sorted(own[-1].parent.glob(_BATCH)) if own else []
+    return [table.parent, *(batch for batch in others if batch.is_dir() and batch != table.parent)]
+
+
+def _patient_parents(roots: list[Path], patients: Collection[str]) -> dict[str, list[str]]:
+    """For each patient, the folders that hold one of that name, the nearest to the roots first."""
+    parents: dict[str, list[str]] = defaultdict(list)
+    level = list(map(str, roots))
+    for _ in range(_DEEPEST):
+        below = []
+        for parent in level:
+            _, names, _ = next(os.walk(parent), (parent, [], []))
+            for name in sorted(names):
+                if name in patients:
+                    parents[name].append(parent)
+                elif not name.startswith("."):
+                    below.append(os.path.join(parent, name))
+        level = below if len(parents) < len(patients) else []
+    return parents
+
+
+def _locate_images(studies: Collection[Study], roots: list[Path]) -> None:
+    """Make the listed paths real. Downloads spread the patients over folders, and the ending may be another."""
+    parents = _patient_parents(roots, {study["id"].split("/")[0] for study in studies})
+
+    def locate(listed: str) -> str:
+        split, patient, study, image = listed.split("/")
+        own_split_first = sorted(parents[patient], key=lambda parent: os.path.basename(parent) != split)
+        for parent, suffix in product(own_split_first, (".jpg", ".png", ".dcm", ".jpeg")):
+            if os.path.isfile(file := os.path.join(parent, patient, study, os.path.splitext(image)[0] + suffix)):
+                return os.path.normpath(file)
+        return resolve(roots[0], listed)
+
     for study in studies:
-        study["image"] = [resolve(root, os.path.splitext(name)[0] + suffix) for name in study["image"]]
+        study["image"] = list(map(locate, study["image"]))
 
 
 def _add(studies: dict[str, Study], image: PurePosixPath, view: str, **known: object) -> None:
@@ -49,19 +82,22 @@ def _has_columns(table: Path, *names: str) -> bool:
 
 
 def read_chexpert(path: Path, options: ReadOptions) -> StudyIndex | None:
-    """`train.csv` and `valid.csv`, for the tag stage."""
-    if not (first := find_file(path, "train.csv", "valid.csv")):
+    """`train.csv` and `valid.csv`, for the tag stage. In a download they lie in the first batch."""
+    in_batch = [f"{_BATCH}/{within}{name}" for within in ("", "*/") for name in _TABLES]
+    if not (first := find_file(path, *_TABLES, *in_batch)):
+        if batch := find_file(path, f"{_BATCH}.zip"):
+            raise InputError(f"{batch}: unzip CheXpert's batches side by side; the first one holds its tables")
         return None
     if not _has_columns(first, "Path", "Frontal/Lateral") and not _has_columns(first, "Path", *LABEL_COLUMNS):
         return None  # someone's own table under the same name
     studies: dict[str, Study] = {}
-    for table in filter(Path.exists, [first.with_name("train.csv"), first.with_name("valid.csv")]):
+    for table in filter(Path.exists, map(first.with_name, _TABLES)):
         for line, row in read_columns(table, "Path", *LABEL_COLUMNS, optional=["Frontal/Lateral"]):
             where = f"{table}: line {line}"
             image = _tail(row["Path"], where)
             known = {"split": split_name(table.stem, where), "patient_id": image.parts[1], **chexpert_tags(row, where)}
             _add(studies, image, row.get("Frontal/Lateral", ""), **known)
-    _locate_images(list(studies.values()), options.images_dir or first.parent)
+    _locate_images(studies.values(), [options.images_dir] if options.images_dir else _batches(first))
     return StudyIndex("CheXpert", list(studies.values()), holds_reports=False)
 
 
@@ -77,5 +113,5 @@ def read_chexpert_plus(path: Path, options: ReadOptions) -> StudyIndex | None:
         report, split = choose_section(sections, options.section), split_name(row.get("split", ""), where)
         image, view = _tail(row["path_to_image"], where), row.get("frontal_lateral", "")
         _add(studies, image, view, report=report, split=split, patient_id=row["deid_patient_id"])
-    _locate_images(list(studies.values()), options.images_dir or table.parent)
+    _locate_images(studies.values(), [options.images_dir or table.parent])
     return StudyIndex("CheXpert Plus", list(studies.values()))

@@ -28,6 +28,8 @@ class _Dicom(NamedTuple):
     unusable: str  # why it is no radiograph
     raw: bool
     capture: bool
+    document: bool
+    other_part: bool
 
 
 def _files(folder: Path) -> Iterator[str]:
@@ -56,30 +58,38 @@ def _examine(path: str) -> _Dicom | str | None:
             header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
             if headers.holds_no_image(header) or "DirectoryRecordSequence" in header:
                 return "DICOM without an image (SR, PR, KO, ...)"
-            if headers.is_radiograph(header) and headers.other_body_part(header):
-                return "another body part"
             keys = ("StudyInstanceUID", "SOPInstanceUID", "AccessionNumber", "PatientID", "ViewPosition")
             study, instance, accession, patient, view = (str(header.get(key) or "").strip() for key in keys)
             unusable = "" if headers.is_radiograph(header) else f"{path}: {headers.not_a_radiograph(header)}"
-            kinds = headers.for_processing(header), headers.is_capture(header)
-            return _Dicom(path, study, instance, accession, patient, view, unusable, *kinds)
+            kinds = headers.for_processing(header), headers.is_capture(header), headers.is_document(header)
+            other_part = not unusable and headers.other_body_part(header)
+            return _Dicom(path, study, instance, accession, patient, view, unusable, *kinds, other_part)
     except Exception:  # however a header is damaged, the file becomes a study, whose reading then names the cause
         return None
 
 
-def _dicom_study(id: str, files: list[_Dicom], passed_over: Counter[str]) -> Study:
-    radiographs = [file for file in files if not file.unusable] or files[:1]
-    radiographs = [file for file in radiographs if not file.capture] or radiographs
-    presented = [file for file in radiographs if not file.raw] or radiographs
+def _chest_views(files: list[_Dicom], passed_over: Counter[str]) -> list[_Dicom]:
+    """Those of a study's files that are to be read. The others are counted."""
+    # Beside what a device has acquired, a capture is a form, a dose sheet or a copy.
+    images = [file for file in files if not file.capture] or files
+    images = [file for file in images if not file.document] or images
+    radiographs = [file for file in images if not file.unusable] or images[:1]
+    chests = [file for file in radiographs if not file.other_part]
+    presented = [file for file in chests if not file.raw] or chests
     distinct = list({file.instance_uid or file.path: file for file in presented}.values())
     passed_over["not a radiograph"] += len(files) - len(radiographs)
-    passed_over["FOR PROCESSING twin"] += len(radiographs) - len(presented)
+    passed_over["another body part"] += len(radiographs) - len(chests)
+    passed_over["FOR PROCESSING twin"] += len(chests) - len(presented)
     passed_over["copy of another file"] += len(presented) - len(distinct)
-    views, first = [view_name(file.view) for file in distinct], distinct[0]
-    patient = next((file.patient for file in distinct if file.patient), "")
-    accessions = sorted({file.accession for file in distinct} - {""})
+    return distinct
+
+
+def _dicom_study(id: str, files: list[_Dicom]) -> Study:
+    views, first = [view_name(file.view) for file in files], files[0]
+    patient = next((file.patient for file in files if file.patient), "")
+    accessions = sorted({file.accession for file in files} - {""})
     known = {"patient_id": patient, "accessions": accessions or None, "unusable": first.unusable}
-    return make_study(id, [file.path for file in distinct], view=views, **known)
+    return make_study(id, [file.path for file in files], view=views, **known)
 
 
 def read_image_folder(folder: Path) -> StudyIndex:
@@ -99,7 +109,9 @@ def read_image_folder(folder: Path) -> StudyIndex:
     if text_files:
         advice = "name a table itself, or put MIMIC-CXR's tables beside its files/"
         index.warnings.append(f"{text_files} .txt file(s) were not read; {advice}")
-    index.studies += [_dicom_study(id, files, index.passed_over) for id, files in groups.items()]
+    for id, files in groups.items():
+        if views := _chest_views(files, index.passed_over):
+            index.studies.append(_dicom_study(id, views))
     index.passed_over = +index.passed_over  # without the kinds of which there were none
     if not index.studies:
         kinds = "; ".join(f"{kind} {count}" for kind, count in index.passed_over.items())
