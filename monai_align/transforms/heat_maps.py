@@ -30,7 +30,9 @@ def _box_read(file: str, film: np.ndarray, size: int) -> Box:
     """The part of the film that the network saw, which for a large JPEG was found on a reduced copy."""
     seen = film if min(film.shape) < 4 * size or starts_as_dicom(file) else read_for_size(file, size).pixels
     scales = np.divide(film.shape, seen.shape)
-    rows, columns = (slice(round(s.start * k), round(s.stop * k)) for s, k in zip(content_box(seen), scales, strict=True))
+    rows, columns = (
+        slice(round(s.start * k), round(s.stop * k)) for s, k in zip(content_box(seen), scales, strict=True)
+    )
     return rows, columns
 
 

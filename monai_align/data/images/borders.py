@@ -8,16 +8,17 @@ framed film ends up with the same box as the bare one.
 from __future__ import annotations
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+
+from monai_align.data.images.limits import MIN_SIDE
 
 Box = tuple[slice, slice]
 
 _SAMPLES = 256  # of each row or column, at least
 _MOST_FRAMES = 6  # inside one another
 # As shares of the range of grey:
-_SHADING, _MOST_NOISE, _FAINTEST_EDGE, _STRONG_EDGE = 0.04, 0.2, 0.003, 0.2
+_SHADING, _MOST_NOISE, _FAINTEST_EDGE, _STRONG_EDGE = 0.04, 0.2, 0.003, 0.25
 # As shares of the image's side:
-_THICKEST_STROKE, _WIDEST_EDGE = 0.06, 0.02
+_THICKEST_STROKE, _WIDEST_EDGE = 0.06, 0.025
 
 
 def _without_constant_lines(pixels: np.ndarray) -> Box:
@@ -50,42 +51,83 @@ def _share_apart(first: np.ndarray, second: np.ndarray) -> float:
     return np.abs(first.searchsorted(greys, "right") - second.searchsorted(greys, "right")).max() / len(first)
 
 
-def _frame_depth(lines: np.ndarray, grey_range: float) -> int:
-    """How many of the first lines are a frame."""
-    lines = lines[:, :: max(1, lines.shape[1] // _SAMPLES)].astype(np.float32) / grey_range
-    ground = np.median(lines[0])
-    tolerance = _SHADING + 5 * np.median(np.abs(lines[0] - ground))
-    if tolerance > _MOST_NOISE:
+def _ground(line: np.ndarray) -> tuple[float, float]:
+    """The commonest grey of a line that may run through letters, and the standard deviation of its noise."""
+    ordered, third = np.sort(line), len(line) // 3
+    densest = (ordered[third:] - ordered[:-third]).argmin()
+    # From near neighbours, or the patient's shading would pass for noise.
+    return ordered[densest + third // 2], 1.6 * np.percentile(np.abs(line[2:] - line[:-2]), 33)
+
+
+class _Side:
+    """The rows or columns of an image from one side inwards, with the range of grey scaled to 1.
+
+    An edge at `depth` has that many lines outside it.
+    """
+
+    def __init__(self, lines: np.ndarray, grey_range: float) -> None:
+        self.lines = lines[:, :: max(1, lines.shape[1] // _SAMPLES)].astype(np.float32) / grey_range
+        self.blur = max(2, round(_WIDEST_EDGE * len(lines)))
+        self.ground, noise = _ground(self.lines[0])
+        marked = np.abs(self.lines - self.ground) > min(_SHADING + 3 * noise, _MOST_NOISE)
+        self.clean = marked.mean(1) < 0.1
+        reach = min(_first_solid(marked), len(lines) - self.blur) if self.clean[: len(lines) // 8].any() else 0
+        #: Where an edge may be: after a line of the ground's grey, and before anything that may be the patient.
+        self.depths = (np.flatnonzero(self.clean[:reach]) + 1).tolist()
+        without_letters = np.where(marked & self.clean[:, None], self.ground, self.lines)
+        self.ordered = np.sort(without_letters[: reach + 2 * self.blur], axis=1)
+        #: How much the greys of each line differ from those of the line before.
+        self.steps = np.abs(np.diff(self.ordered, axis=0, prepend=self.ordered[:1])).mean(1)
+
+    def _sharp_edge(self, depth: int) -> int:
+        """A step that stands out from those around it, however faint: noise against smooth air is one."""
+        near = max(1, len(self.lines) // _SAMPLES)  # an enlarged picture's edges take several lines
+        if self.steps[depth] < _FAINTEST_EDGE / near:
+            return 0
+        if _share_apart(self.ordered[max(0, depth - near)], self.ordered[depth + near - 1]) < 0.25:
+            return 0
+        if self.steps[depth] < 4 * np.median(self.steps[max(1, depth - self.blur) : depth + self.blur]):
+            return 0
+        return depth + int(self.steps[depth : depth + near].argmax())
+
+    def _soft_edge(self, depth: int) -> int:
+        """A strong change along most of a line, as a collimator or a film that lies askew makes it."""
+        change = np.abs(self.lines[depth + self.blur - 1] - self.lines[depth - 1])
+        if self.clean[depth] or np.mean(change > _STRONG_EDGE) < 0.6:
+            return 0
+        return depth + int(self.steps[depth : depth + self.blur].argmax())
+
+    def frame(self) -> int:
+        """The depth of its frame, or 0."""
+        for depth in self.depths:
+            if np.ptp(self.lines[depth - 1]) == 0:  # between a margin's letters and the film
+                return depth
+            if edge := self._sharp_edge(depth) or self._soft_edge(depth):
+                return edge
         return 0
-    marked = np.abs(lines - ground) > tolerance
-    reach = _first_solid(marked)
-    blur = max(2, round(_WIDEST_EDGE * len(lines)))
-    ordered = np.sort(lines[: reach + 3 * blur + 1], axis=1)
-    steps = np.abs(np.diff(ordered, axis=0)).mean(1)  # steps[i] is from line i to the next
-    if not reach:
+
+    def faint_frame(self) -> int:
+        """Where its even band ends, for a side that is known to have a frame."""
+        for depth in self.depths:
+            if depth > 3 and self.steps[depth] > max(2.5 * np.median(self.steps[1:depth]), _FAINTEST_EDGE):
+                return depth
         return 0
-    around = sliding_window_view(np.pad(steps, 2 * blur, "reflect"), 4 * blur + 1)
-    usual = np.median(around, axis=1)
-    clean = marked.mean(1) < 0.1
-    near = max(1, blur // 5)
-    for last in np.flatnonzero(clean[:reach]):
-        if np.ptp(lines[last]) == 0:
-            return last + 1
-        peak = last + steps[last : last + near + 1].argmax()
-        if steps[last] > max(4 * usual[last], _FAINTEST_EDGE / near) and _share_apart(ordered[max(0, last + 1 - near)], ordered[last + near]) > 0.25:
-            return peak + 1
-        if not clean[last + 1] and np.mean(np.abs(lines[last + blur] - ground) > _STRONG_EDGE) > 0.6:
-            return last + 1 + steps[last : last + blur].argmax()
-    return 0
 
 
 def _without_frames(pixels: np.ndarray) -> Box:
-    step = max(1, min(pixels.shape) // _SAMPLES)
+    (height, width), step = pixels.shape, max(1, min(pixels.shape) // _SAMPLES)
     grey_range = float(np.ptp(np.percentile(pixels[::step, ::step], [1, 99])))
-    if not grey_range or min(pixels.shape) < 32:
-        return slice(0, pixels.shape[0]), slice(0, pixels.shape[1])
-    top, bottom, left, right = (_frame_depth(lines, grey_range) for lines in (pixels, pixels[::-1], pixels.T, pixels.T[::-1]))
-    return slice(top, pixels.shape[0] - bottom), slice(left, pixels.shape[1] - right)
+    if not grey_range or min(height, width) < MIN_SIDE:
+        return slice(0, height), slice(0, width)
+    sides = [_Side(lines, grey_range) for lines in (pixels, pixels[::-1], pixels.T, pixels.T[::-1])]
+    depths = [side.frame() for side in sides]
+    grounds = np.array([side.ground for side, depth in zip(sides, depths, strict=True) if depth > side.blur / 2])
+    for number, side in enumerate(sides):
+        # White against the abdomen, or black against air, leaves little of an edge, but the other sides tell.
+        if not depths[number] and np.sum(np.abs(grounds - side.ground) < 2 * _SHADING) >= 2:
+            depths[number] = side.faint_frame()
+    top, bottom, left, right = depths
+    return slice(top, height - bottom), slice(left, width - right)
 
 
 def _within(outer: Box, inner: Box) -> Box:
