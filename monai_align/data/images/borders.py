@@ -16,9 +16,13 @@ Box = tuple[slice, slice]
 _SAMPLES = 256  # of each row or column, at least
 _MOST_FRAMES = 6  # inside one another
 # As shares of the range of grey:
-_SHADING, _MOST_NOISE, _FAINTEST_EDGE, _STRONG_EDGE = 0.04, 0.2, 0.003, 0.25
+_SHADING = 0.04  # how far a frame strays from its grey, noise aside
+_MOST_NOISE = 0.2  # and with noise
+_FAINTEST_EDGE = 0.003
+_STRONG_EDGE = 0.25  # well above the change at the outline of a lung
 # As shares of the image's side:
-_THICKEST_STROKE, _WIDEST_EDGE = 0.06, 0.025
+_THICKEST_STROKE = 0.06
+_WIDEST_EDGE = 0.025
 
 
 def _without_constant_lines(pixels: np.ndarray) -> Box:

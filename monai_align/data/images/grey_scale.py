@@ -7,6 +7,7 @@ the window over. So it is given the window alone.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -73,11 +74,11 @@ def _has_contrast(values: np.ndarray) -> bool:
 
 def _values_of_interest(values: np.ndarray, sample: np.ndarray, dataset: Dataset, warnings: list[str]) -> np.ndarray:
     """Through the VOI LUT, or else the window: the first of them under which `sample` can be seen."""
-    curves = {}
+    curves: dict[str, Callable[..., np.ndarray]] = {}
     if dataset.get("VOILUTSequence"):
         curves["VOI LUT"] = partial(_look_up, lut=dataset.VOILUTSequence[0])
     if any(_number(dataset, keyword, 0) for keyword in ("WindowCenter", "WindowWidth")):
-        curves["window"] = partial(_window)
+        curves["window"] = _window
     for name, curve in curves.items():
         with suppress(*MALFORMED):
             shown = curve(values, dataset=dataset)
@@ -95,7 +96,7 @@ def grey_values(stored: np.ndarray, visible: np.ndarray, dataset: Dataset, warni
         levels, places = np.arange(low, high + 1), stored.astype(np.int32) - low
     else:
         levels = np.concatenate([[low], np.unique(stored), [high]])
-        places = np.searchsorted(levels, stored)
+        places = np.searchsorted(levels, stored).astype(np.int32)
     seen = places[visible]
     values = _modality_values(levels.astype(np.float64), dataset, warnings)
     values = _values_of_interest(values, seen[:: 1 + seen.size // 100_000], dataset, warnings)
