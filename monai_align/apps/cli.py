@@ -13,7 +13,7 @@ from typing import NoReturn
 import monai_align
 from monai_align.errors import describe, user_error
 
-_SECTIONS = ("findings", "impression", "both")
+_SECTIONS = ("findings", "impression", "both", "any")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -84,7 +84,8 @@ def _findings(parser: argparse.ArgumentParser) -> None:
 
 
 def _score(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help='JSON Lines, CSV or xlsx with "id", "report" and "reference"')
+    text = 'JSON Lines, CSV or xlsx with "id", "report" and "reference"; several runs of one system give mean and SD'
+    parser.add_argument("file", nargs="+", metavar="FILE", help=text)
     _add_json(parser)
     parser.add_argument("--html", metavar="FILE", help="also write a page with charts and the studies")
     parser.add_argument("--train", metavar="DATASET", help="its training split gives the baselines and the vocabulary")
@@ -132,7 +133,7 @@ _COMMANDS = {
     "report": ("write a draft report for a study, or for each study of a folder or table", _report, "reporting"),
     "inspect": ("show what a data set holds, and what is dropped and why", _inspect, "text_commands"),
     "findings": ("label each report with CheXpert's findings", _findings, "text_commands"),
-    "score": ("score any system's reports beside blind baselines", _score, "text_commands"),
+    "score": ("score any system's reports beside blind baselines", _score, "scoring"),
     "hit-study": ("make a blind side-by-side page for radiologists", _hit_study, "text_commands"),
     "hit-tally": ("tally the radiologists' answers", _hit_tally, "text_commands"),
     "bundle": ("copy the MONAI Bundle into a folder", _bundle, "bundle_copy"),

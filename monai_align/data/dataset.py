@@ -46,7 +46,8 @@ def _unfit(study: Study, index: StudyIndex, purpose: str, sizes: Mapping[str, in
     if "unreported" in study:
         return Dropped(study["id"], "unreadable report", study["unreported"])
     if index.holds_reports and "report" not in study:
-        return Dropped(study["id"], "no report" if index.section == "both" else f"no {index.section} in its report")
+        whole = index.section in ("both", "any")
+        return Dropped(study["id"], "no report" if whole else f"no {index.section} in its report")
     if "split" not in study:
         return Dropped(study["id"], "no split, where other studies have one")
     if purpose == "training":  # elsewhere the study stays, to be given an error of its own
@@ -122,7 +123,7 @@ def read_dataset(
         path: its folder, or its table or annotation file.
         purpose: "training" drops studies that lack a report or an image file. "evaluation" keeps those whose file is
             missing, and "inference" keeps all, so that each can be given its error.
-        section: the part of each report to use: "findings", "impression" or "both".
+        section: the part of each report to use: "findings", "impression", "both", or "any" of the two.
         unit: "image" makes each image a study of its own, as the paper does for MIMIC-CXR.
         columns: a table's own names for our columns, such as `{"report": "Befund"}`.
         images_dir: where a table's images, or the PACS export that it joins, lie if not beside it.
@@ -141,12 +142,13 @@ def read_dataset(
     index = read_layout(
         Path(path).absolute(), ReadOptions(section, columns or {}, _folder(images_dir), _folder(reports_dir))
     )
-    index.section = section
+    index.section, index.unit = section, unit
     if repeated := [id for id, count in Counter(study["id"] for study in index.studies).items() if count > 1]:
         raise InputError(f"{path}: {len(repeated)} study id(s) stand more than once, such as {repeated[0]!r}")
     _complete_splits(index, split_seed)
     if unit == "image":
         index.studies = _per_image(index.studies)
+    index.listed = Counter(study.get("split", "") for study in index.studies)
     if purpose != "inference":
         sizes = {
             file: os.path.getsize(file) for study in index.studies for file in study["image"] if os.path.isfile(file)

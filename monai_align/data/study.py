@@ -48,12 +48,30 @@ class StudyIndex:
     warnings: list[str] = field(default_factory=list)
     holds_reports: bool = True
     section: str = "findings"
+    unit: str = "study"
+    listed: Counter[str] = field(default_factory=Counter)  # each split's size before unfit studies were dropped
     split_origin: str = "given"
     tag_origin: str = "given"
 
     def split(self, name: str) -> list[Study]:
         """The studies of "train", "val" or "test", or "all"."""
         return [study for study in self.studies if name in ("all", study.get("split"))]
+
+    def coverage(self, split: str) -> str | None:
+        """Which part of a split is kept, in words, if papers may have scored another."""
+        kept, listed = len(self.split(split)), self.listed.total() if split == "all" else self.listed[split]
+        units = "images" if self.unit == "image" else "studies"
+        units += "" if split == "all" else f" of the {split} split"
+        mimic = self.layout.startswith("MIMIC-CXR")
+        if mimic and "R2Gen" in self.layout:
+            return f"{kept:,} of the {listed:,} {units} in R2Gen's annotation, which is smaller than the paper's set"
+        if kept < listed:
+            lacking = f"a usable {self.section} section" if self.section in ("findings", "impression") else "a report"
+            remark = " (nearer to R2Gen's set than to the paper's)" if mimic and self.section == "findings" else ""
+            return f"{kept:,} of the {listed:,} {units}, as the others lack {lacking} or an image{remark}"
+        if mimic:
+            return f"all {listed:,} {units}" + (" (as in the paper)" if self.unit == "image" else "")
+        return None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from monai_align.pipeline import inferer
 from monai_align.records import Study
 from monai_align.reporting.wording import learn_wording
 from monai_align.text import Vocabulary, clean_target
+from monai_align.text.labeler import LABELER
 from monai_align.text.tag_roles import NORMAL_TAGS, leading_tags, tag_findings
 from monai_align.transforms import LoadRadiograph
 
@@ -52,6 +53,7 @@ def _describe_data(studies: Sequence[Study], report_tags: bool, before: dict[str
         "hash": digest.hexdigest()[:16],
         "report_tags": report_tags,
         "monai_align": monai_align.__version__,
+        "labeler": LABELER,
         "marks": " ".join(sorted({*before.get("marks", "").split(), *map(study_mark, studies)})),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,6 +17,9 @@ from monai_align.networks.model_folder import ModelSpec
 
 FORMAT_VERSION = 1
 STAGES = ("tag", "report")
+_LEAST_UNCHANGED = 0.8  # of a run's studies, when another version has read their reports
+
+logger = logging.getLogger(__name__)
 
 
 class RunRecord(NamedTuple):
@@ -23,6 +27,16 @@ class RunRecord(NamedTuple):
 
     model: ModelSpec
     settings: dict[str, Any]
+
+
+def _read_differently(began: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Whether two `trained_on` differ no more than two versions' readings of the same reports do."""
+    if began.get("labeler") == now.get("labeler"):
+        return False
+    marks, marks_now = set(began["marks"].split()), set(now["marks"].split())
+    counts = began["studies"], now["studies"]
+    unchanged = len(marks & marks_now) / max(len(marks), len(marks_now))
+    return min(unchanged, min(counts) / max(counts)) >= _LEAST_UNCHANGED
 
 
 class RunFolder:
@@ -39,6 +53,7 @@ class RunFolder:
         self.settings = {**(settings or {}), "processes": distributed.world_size()}
         self.model_dir, self._record = self.path / "model", self.path / "run.json"
         self._lock = FileLock(self.path / ".lock", timeout=0)
+        self.read_anew = False  # whether the run began with another reading of the same reports
 
     def checkpoint(self, stage: str, kind: str) -> Path:
         """The "best" weights or the "last" whole state of a stage."""
@@ -76,7 +91,9 @@ class RunFolder:
         if not (record := self.resumed()):
             return spec
         began, settings = record
-        if began.trained_on["hash"] != spec.trained_on["hash"] or bool(began.words) != bool(spec.words):
+        same_studies = began.trained_on["hash"] == spec.trained_on["hash"]
+        self.read_anew = not same_studies and _read_differently(began.trained_on, spec.trained_on)
+        if not (same_studies or self.read_anew) or bool(began.words) != bool(spec.words):
             raise InputError(f"{self.path}: holds another run, on other studies or stages; choose a new --output_dir")
         then = {**began.architecture, **began.preprocessing, "section": began.section, **settings}
         now = {**spec.architecture, **spec.preprocessing, "section": spec.section, **self.settings}
@@ -85,6 +102,10 @@ class RunFolder:
                 raise InputError(
                     f"{self.path}: its run has {name} {then[name]!r}, and can't resume with {now.get(name)!r}"
                 )
+        if self.read_anew:
+            logger.warning(
+                "%s: began with a version that read some reports differently; it goes on with these", self.path
+            )
         return replace(began, decoding=spec.decoding, wording=spec.wording)
 
     def _claim(self, spec: ModelSpec) -> None:

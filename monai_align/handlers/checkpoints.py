@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 
 class CheckpointFolder(Protocol):
+    read_anew: bool
+
     def checkpoint(self, stage: str, kind: str) -> Path: ...
 
 
@@ -114,15 +116,22 @@ class StageCheckpoints:
         self._saved_at, self._in_loop, device = time.monotonic(), True, self.trainer.state.device
         if saved := self._saved:
             if saved["epoch_length"] != self.trainer.state.epoch_length:
-                raise InputError(
-                    f"{self._file('last')}: the number of readable studies has changed, so it can't be resumed"
-                )
+                self._restart_epoch()
             cpu, gpu = saved["random"][distributed.rank()]
             torch.set_rng_state(cpu)
             if gpu is not None and device.type == "cuda":
                 torch.cuda.set_rng_state(gpu, device)
             if self.trainer.scaler and saved["scaler"]:
                 self.trainer.scaler.load_state_dict(saved["scaler"])
+
+    def _restart_epoch(self) -> None:
+        """A new version may find the section in a few more or fewer reports. Any other change of length is a fault."""
+        if not self.run_folder.read_anew:
+            raise InputError(
+                f"{self._file('last')}: the number of readable studies has changed, so it can't be resumed"
+            )
+        state = self.trainer.state
+        state.iteration = self.trainer.data_loader.batch_sampler.step = state.epoch * state.epoch_length
 
     def _write(self, kind: str, content: dict[str, Any]) -> None:
         if not all(tensor.isfinite().all() for tensor in self.trainer.model.state_dict().values()):

@@ -13,7 +13,7 @@ from monai_align.text.signatures import remove_signatures
 from monai_align.text.tick_boxes import BOX
 from monai_align.text.tokenizer import split_sentences, unwrap, without_markup
 
-SECTIONS = ("findings", "impression", "both")
+SECTIONS = ("findings", "impression", "both", "any")
 
 _PLAIN_FORMS = {"\r\n": "\n", "\r": "\n", "\\.br\\": "\n", "**": "", "\t": "  ", "\xa0": " "}
 # MIMIC-CXR keeps wet reads and addenda above this.
@@ -199,8 +199,11 @@ def _without_retracted(text: str, addendum: str) -> str:
 def choose_section(sections: dict[str, str], section: str) -> str:
     """The target text: "findings", "impression", or "both" (whichever of them the report has). Empty if none.
 
-    An addendum follows it, and takes the place of the sentences that it retracts.
+    "any" is the findings, or failing that the impression. An addendum follows the text, and takes the place of the
+    sentences that it retracts.
     """
+    if section == "any":
+        return choose_section(sections, "findings") or choose_section(sections, "both")
     names = ("findings", "impression") if section == "both" else (section,)
     texts = list(dict.fromkeys(text for name in names if (text := unwrap(sections.get(name, "")))))
     if (texts or section == "both") and (addendum := unwrap(sections.get("addendum", ""))):

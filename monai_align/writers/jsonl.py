@@ -21,8 +21,7 @@ logger = logging.getLogger(__name__)
 
 def _is_about(prediction: Prediction, study: Study) -> bool:
     """Another data set may use the same ids."""
-    same_files = prediction["image"] == [os.path.abspath(file) for file in study["image"]]
-    return same_files and prediction.get("reference") == study.get("report")
+    return prediction["image"] == [os.path.abspath(file) for file in study["image"]]
 
 
 class PredictionFile:
@@ -63,8 +62,11 @@ class PredictionFile:
             self._lock.release()
 
     def _finished(self, studies: dict[str, Study]) -> set[str]:
-        """Rewrite the file without error lines and a half-written last line, and return the ids that remain."""
-        done = set()
+        """Rewrite the file without error lines and a half-written last line, and return the ids that remain.
+
+        A study is also done again if its reference has changed, as when a new version reads its report better.
+        """
+        done, changed = set(), 0
         with atomic_file(self.path) as new, open(self.path, "rb") as old:
             for number, line in enumerate(old, 1):
                 try:
@@ -77,9 +79,13 @@ class PredictionFile:
                 if not ours:
                     cause = f"line {number} is from another model, setting or data set"
                     raise InputError(f"{self.path}: {cause}; can't resume")
-                if "error" not in prediction:
+                if prediction.get("reference") != studies[prediction["id"]].get("report"):
+                    changed += 1
+                elif "error" not in prediction:
                     done.add(prediction["id"])
                     new.write(line.rstrip() + b"\n")
+            if changed and not done:
+                raise InputError(f"{self.path}: its references are from another section or data set; can't resume")
         return done
 
     def _resumed(self, studies: Sequence[Study]) -> set[str]:

@@ -69,6 +69,15 @@ def finding_table(result: Mapping[str, Any]) -> list[list[str]]:
     ]
 
 
+def _conditions(result: Mapping[str, Any]) -> list[str]:
+    """What was scored, and how."""
+    return [
+        *([f"Scored on {result['coverage']}"] if "coverage" in result else []),
+        f"{result['studies']} studies (split {result['split_hash']}); section: {result['section'] or 'not recorded'}; "
+        f"protocol: {result['protocol']}; labeler: {result['labeler']}",
+    ]
+
+
 def remarks(result: Mapping[str, Any]) -> list[str]:
     """What the tables leave out, a line each."""
     tags = ", ".join(f"{name} {figure(result, f'tag_{key}', key == 'auroc')}" for key, name in TAG_NAMES.items())
@@ -80,8 +89,7 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
         f"{result['repeated_sentence_share']:.0%} repeat a sentence; "
         f"{result['earlier_film_share']:.0%} cite an earlier film",
         f"Fixed reports: {result['fixed_reports']['origin']}",
-        f"{result['studies']} studies (split {result['split_hash']}); section: {result['section'] or 'not recorded'}; "
-        f"protocol: {result['protocol']}; labeler: {result['labeler']}",
+        *_conditions(result),
     ]
 
 
@@ -97,3 +105,28 @@ def format_scores(result: Mapping[str, Any]) -> str:
     return "\n\n".join(
         [aligned(score_table(result)), aligned(finding_table(result)), "\n".join(notes), result["verdict"]]
     )
+
+
+def mean_and_deviation(summary: Mapping[str, Any], name: str, sign: str = "") -> str:
+    mean, deviation = summary["mean"][name], summary["std"][name]
+    return "n/a" if mean is None else f"{mean:{sign}.3f} ± {deviation:.3f}"
+
+
+def format_runs(summary: Mapping[str, Any]) -> str:
+    """A result of `summarize_runs` as text."""
+    runs = list(summary["runs"].values())
+    fixed = ("fixed_text", "fixed_findings")
+    header = ["", "Mean ± SD", *(f"Run {number + 1}" for number in range(len(runs)))]
+    header += [BASELINE_NAMES[baseline] for baseline in fixed]
+    rows = [[*header, "Minus second system"] if "gain" in summary else header]
+    for key, name in {**SCORE_NAMES, "tag_auroc": "Tag AUROC"}.items():
+        row = [name, mean_and_deviation(summary, key), *(figure(run, key) for run in runs)]
+        row += [figure(runs[0]["baselines"][baseline], key) if key in SCORE_NAMES else "" for baseline in fixed]
+        if "gain" in summary:
+            row.append(mean_and_deviation(summary["gain"], key, "+") if key in SCORE_NAMES else "")
+        rows.append(row)
+    notes = [f"Run {number}: {name}" for number, name in enumerate(summary["runs"], 1)] + _conditions(runs[0])
+    notes += [f"Warning: {name}: {warning}" for name, run in summary["runs"].items() for warning in run["warnings"]]
+    seeing = summary["runs_beating_blind_baselines"]
+    verdict = f"{seeing} of {len(runs)} runs beat the blind baselines on findings, beyond chance."
+    return "\n\n".join([aligned(rows), "\n".join(notes), verdict])

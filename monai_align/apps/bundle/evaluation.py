@@ -67,6 +67,8 @@ def finish_evaluation(
             predictions, training_reports=reports, protocol=protocol, section=source.index.section, meteor=meteor
         )
         result["warnings"] += _seen_in_training(spec, source.studies(split))
+        if coverage := source.index.coverage(split):
+            result["coverage"] = coverage
         write_json(folder / "scores.json", result)
         if html:
             write_score_page(folder / "scores.html", result, predictions)

@@ -60,6 +60,8 @@ def _add_reports(index: StudyIndex, folder: Path, options: ReadOptions) -> None:
                 study["unreported"] = f"{file}: is empty"
             elif text := choose_section(parse_sections(whole), options.section):
                 study["report"] = text
+            elif options.section == "any":  # the paper scores every image
+                study["report"] = " ".join(whole.split())
         except InputError as error:
             study["unreported"] = str(error)
 

@@ -41,7 +41,7 @@ def read_r2gen(path: Path, options: ReadOptions) -> StudyIndex | None:
     root = options.images_dir or find_file(file.parent, "images", "files") or file.parent / "images"
     mimic = "study_id" in entries[0][1]
     labels, originals = (labels_beside(file.parent), {}) if mimic else ({}, reports_beside(file.parent))
-    if options.section != "findings" and not originals:
+    if options.section not in ("findings", "any") and not originals:
         raise InputError(f"{file}: holds findings only, so the section can't be {options.section!r}")
     studies: list[Study] = []
     by_study: dict[tuple[str, str], Study] = {}

@@ -1,0 +1,71 @@
+"""Which value each option of train.json takes."""
+
+import json
+
+import pytest
+from helpers import CONFIGS, train
+from monai.bundle import ConfigParser
+
+from monai_align import InputError
+from monai_align.networks.model_folder import read_spec
+
+
+def values(ids, *overlays, config=CONFIGS, **options):
+    parser = ConfigParser()
+    parser.read_config([config / f"{name}.json" for name in ("train", *overlays)])
+    parser.update({"bundle_root": str(config.parent), **options})
+    return [parser.get_parsed_content(id) for id in ids.split()]
+
+
+SEEING = "architecture#tag_states architecture#region_positions decoding#compose decoding#samples report_tags"
+
+
+def test_train_json_alone_has_what_makes_findings_appear(phantoms):
+    assert values(SEEING, dataset_dir=str(phantoms)) == [True, True, True, 16, True]
+    assert values(SEEING, dataset_dir=str(phantoms), **{"architecture#num_rounds": 0}) == [False, True, False, 0, True]
+
+
+def test_as_published_is_the_paper_s_form(phantoms):
+    assert values(SEEING, "as_published", dataset_dir=str(phantoms)) == [False, False, False, 0, False]
+    ids = "architecture#tag_pooling architecture#known_phrases augment view_dropout report_frozen_stages"
+    assert values(ids, "as_published", dataset_dir=str(phantoms)) == ["mean", False, False, 0, 0]
+    rates = values("learning_rate tag_learning_rate", "as_published", dataset_dir=str(phantoms), frozen_stages=4)
+    assert rates == [2e-4, 2e-4]
+
+
+def test_phantoms_have_a_preset_under_the_user_s_options(phantoms):
+    ids = "architecture#backbone architecture#backbone_args preprocessing#size max_epochs"
+    backbone, arguments, *rest = values(ids, phantoms=True, dataset_dir=str(phantoms))
+    assert (backbone, arguments["stem_width"], rest) == ("resnet10t", 16, [96, 12])
+    given = {"architecture#backbone": "resnet18", "max_epochs": 2}
+    assert values(ids, phantoms=True, dataset_dir=str(phantoms), **given) == ["resnet18", None, 96, 2]
+
+
+def test_fine_tuning_takes_the_model_s_own_settings(phantoms):
+    ids = "architecture#hidden_size decoding#min_length learning_rate tag_learning_rate train#trainer#new_projection"
+    given = {"dataset_dir": str(phantoms), "init_from": str(CONFIGS.parent), "frozen_stages": 4}
+    assert values(ids, **given) == [128, 32, 2e-4, 2e-4, False]
+
+
+def test_corrections_have_a_preset():
+    data = [{"image": "a.png", "label": "a.json"}]
+    assert values("frozen_stages tag_epochs report_frozen_stages", **{"train#dataset#data": data}) == [4, 0, 4]
+
+
+def test_every_value_of_a_preset_is_read_by_train_json():
+    config = (CONFIGS / "train.json").read_text()
+    names = [name for file in (CONFIGS / "presets").iterdir() for name in json.loads(file.read_text())]
+    names += json.loads((CONFIGS / "as_published.json").read_text())["defaults"]
+    assert names and [name for name in names if f"@preset.get('{name}'" not in config] == []
+
+
+def test_a_width_that_is_no_number_is_named(phantoms, tmp_path):
+    with pytest.raises(InputError, match="--architecture#hidden_size must be a whole number"):
+        train(phantoms, tmp_path, **{"architecture#hidden_size": "wide"})
+
+
+def test_a_blind_run_ends_by_saying_so_with_what_to_try(phantoms, tmp_path, capsys):
+    train(phantoms, tmp_path, "as_published", cpu_amp=True)
+    last = capsys.readouterr().out.rstrip().split("\n\n")[-1]
+    assert "may be blind" in last and "--architecture#tag_states true" in last and "50 studies or more" in last
+    assert not read_spec(tmp_path).architecture["tag_states"]
