@@ -52,6 +52,14 @@ def test_a_frame_is_cropped_to_the_pixel(name, depth):
     np.testing.assert_array_equal(picture[content_box(picture)], chest() * depth)
 
 
+def test_lettered_margins_above_and_below_cost_no_air_at_the_sides():
+    film = np.where(chest(0.5) < 12, 0, chest(0.5))
+    film[-1] = 200 + 40 * X[-1]  # the detector's edge
+    picture = np.pad(film, ((30, 30), (0, 0)))
+    picture[[*range(10), *range(-10, 0)], 4:200:3] = 255
+    np.testing.assert_array_equal(picture[content_box(picture)], film[content_box(film)])
+
+
 def as_jpeg(image):
     image.save(content := io.BytesIO(), "JPEG", quality=90)
     return Image.open(content)

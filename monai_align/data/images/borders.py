@@ -131,6 +131,8 @@ def _without_frames(pixels: np.ndarray) -> Box:
         if not depths[number] and np.sum(np.abs(grounds - side.ground) < 2 * _SHADING) >= 2:
             depths[number] = side.faint_frame()
     top, bottom, left, right = depths
+    if top and bottom and np.ptp(pixels[[top - 1, height - bottom]]) == 0:
+        left = right = 0  # until these margins are gone, they make the air beside the patient look like a frame
     return slice(top, height - bottom), slice(left, width - right)
 
 
