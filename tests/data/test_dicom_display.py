@@ -108,6 +108,7 @@ def test_a_compressed_film_may_have_a_high_bit_too(syntax, stored, bits, write):
     [
         ({"RescaleSlope": 0, "RescaleIntercept": 0}, FILM, "rescale"),
         ({"ModalityLUTSequence": lut(None, 12, length=4096)}, FILM, "modality LUT"),
+        ({"ModalityLUTSequence": lut(CURVE * 0, 12)}, FILM, "modality LUT"),
         ({"VOILUTSequence": [Dataset()]}, FILM, "VOI LUT"),
         ({"VOILUTSequence": lut(CURVE[:9], 12, length=4096)}, FILM, "VOI LUT"),
         ({"VOILUTSequence": lut(None, 12, length=4096), "WindowCenter": 1500, "WindowWidth": 1000}, FILM.clip(1000, 1999), "VOI LUT"),
@@ -115,6 +116,8 @@ def test_a_compressed_film_may_have_a_high_bit_too(syntax, stored, bits, write):
         ({"ShutterShape": "RECTANGULAR"}, FILM, "shutter"),
         ({"ShutterShape": "CIRCULAR", "CenterOfCircularShutter": [0, 0], "RadiusOfCircularShutter": 0}, FILM, "shutter"),
         ({"PatientOrientation": ["R", "L"]}, FILM, "read as stored"),
+        ({"PatientOrientation": ["A", "F"], "ViewPosition": "PA"}, FILM, "read as stored"),
+        ({"PatientOrientation": ["H", "P"], "ViewPosition": "AP"}, FILM, "read as stored"),
     ],
 )  # fmt: skip
 def test_what_is_not_valid_is_left_out_with_a_warning(header, shown, warning, write):

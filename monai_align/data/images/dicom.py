@@ -13,7 +13,7 @@ from monai_align.data.images.native_decoders import decode_apart, keep_high_bits
 from monai_align.data.images.shutters import visible_pixels
 
 _BY_PILLOW = (uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless)
-_SIDEWAYS, _LENGTHWAYS = {"L", "R", "A", "P"}, {"H", "F"}
+_LENGTHWAYS = {"H", "F"}
 
 
 def _decoded(path: str, dataset: pydicom.Dataset) -> np.ndarray:
@@ -43,8 +43,10 @@ def _turn(dataset: pydicom.Dataset, warnings: list[str]) -> Turn:
     directions = [direction.strip().upper()[:1] for direction in stated]
     if not any(directions) or directions == ["L", "P"]:  # what converters write when they know none
         return Turn()
-    if len(directions) != 2 or not (_SIDEWAYS & set(directions) and _LENGTHWAYS & set(directions)):
-        warnings.append("its PatientOrientation is not that of a chest film; it was read as stored")
+    frontal = str(dataset.get("ViewPosition")).strip().upper() in ("PA", "AP")
+    sideways = {"L", "R"} if frontal else {"L", "R", "A", "P"}
+    if len(directions) != 2 or not (sideways & set(directions) and _LENGTHWAYS & set(directions)):
+        warnings.append("its PatientOrientation doesn't fit a chest film of its view; it was read as stored")
         return Turn()
     transposed = directions[0] in _LENGTHWAYS
     across, down = reversed(directions) if transposed else directions

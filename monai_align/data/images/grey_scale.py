@@ -33,8 +33,8 @@ def _look_up(values: np.ndarray, lut: Dataset, dataset: Dataset) -> np.ndarray:
         table = np.array(lut.LUTData, np.int64, ndmin=1) % _WORD
     if len(table) == math.ceil(length / 2) and lut.LUTDescriptor[2] <= 8:  # two entries to a word
         table = table.astype("<u2").view(np.uint8)
-    if len(table) < length:
-        raise ValueError("the table is cut short")
+    if len(table) < length or not np.ptp(table):
+        raise ValueError("the table is cut short, or holds one value")
     return table[np.clip(np.rint(values) - first, 0, length - 1).astype(np.intp)].astype(np.float64)
 
 
