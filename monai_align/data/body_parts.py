@@ -17,24 +17,35 @@ _STANDARD = """
     STOMACH DUODENUM JEJUNUM ILEUM SMALLINTESTINE LARGEINTESTINE COLON SIGMOID RECTUM LIVER GALLBLADDER BILEDUCT
     BILIARYTRACT PANCREAS SPLEEN KIDNEY URETER BLADDER BLADDERURETHRA URETHRA UPRURINARYTRACT PROSTATE UTERUS
 """
-# What sites write for the same parts, in English, German, French, Spanish and Italian.
+# What sites write for the same parts, in English, German, Dutch, French, Spanish, Portuguese and Italian.
 _LOCAL = """
-    ARM LEG FEET HEEL SINUS SINUSES SACRUM CERVICAL ABD ABDO KUB UPEXM LOWEXM
-    SCHAEDEL SCHADEL HWS BWS LWS SCHULTER ELLENBOGEN HANDGELENK BECKEN HUEFTE HUFTE KNIE FUSS
-    CRANE RACHIS EPAULE COUDE POIGNET BASSIN HANCHE GENOU CHEVILLE PIED
-    CRANEO COLUMNA HOMBRO CODO MUNECA MANO CADERA RODILLA TOBILLO PIE
-    CRANIO COLONNA RACHIDE SPALLA GOMITO POLSO ADDOME BACINO ANCA GINOCCHIO CAVIGLIA PIEDE
+    ARM LEG FEET HEEL SINUS SINUSES SACRUM CERVICAL ABD ABDO KUB EXTREMITIES UPEXM LOWEXM
+    SCHAEDEL SCHADEL HWS BWS LWS SCHULTER OBERARM ELLENBOGEN UNTERARM BECKEN HUEFTE HUFTE KNIE FUSS
+    SCHEDEL CWK TWK LWK SCHOUDER ELLEBOOG POLS BUIK BEKKEN HEUP ENKEL VOET
+    CRANE EPAULE COUDE POIGNET BASSIN HANCHE GENOU CHEVILLE PIED
+    CRANEO HOMBRO CODO MUNECA MANO CADERA RODILLA TOBILLO PIE
+    OMBRO COTOVELO PUNHO ABDOME PELVE QUADRIL JOELHO TORNOZELO
+    CRANIO SPALLA GOMITO POLSO ADDOME BACINO ANCA GINOCCHIO CAVIGLIA PIEDE
 """
 _OTHER_PARTS = frozenset((_STANDARD + _LOCAL).split())
-_SPINE = re.compile(r"SPINE|WIRBEL|THORAC\w*\W*(SP\b|SPIN|VERT)|THORACO\W*L")
 _CHEST = re.compile(r"CHEST|THORAX|TORAX|TORACE|THX|CXR|LUNG|PULM|POUMON|POITRINE|HEART|MEDIAST|\bRIB")
+_SPINE_OR_JOINT = re.compile(
+    r"SPINE|WIRBEL|WERVEL|RACHI|COLUM?NA|COLONNA|THORAC\w* ?(SP\b|SPIN|VERT)|THORACO ?L|JOINT|GELENK"
+)
+# These also begin the names of the thoracic spine, or are short. "De pie" is standing, not a foot.
+_PERHAPS_CHEST = re.compile(r"\b(TH?OR|BRUST|BORST|PECHO|PEITO|DIAPHRAG|ГРУД|(CH|CHST|TH|TX|DE PIE|EN PIE)\b)|胸")
 
 
 def is_other_part(name: str) -> bool:
     """False for the chest, alone or with another part, and for any name that is not known."""
-    plain = unicodedata.normalize("NFKD", name.upper()).encode("ascii", "ignore").decode()
-    words = re.findall(r"[A-Z]+", plain)
+    letters = unicodedata.normalize("NFKD", name.upper())
+    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    words = re.findall(r"[A-Z]+|[^\W\d_A-Z]+", unaccented)
     if _CHEST.search(phrase := " ".join(words)):
         return False
+    if _SPINE_OR_JOINT.search(phrase):
+        return True
+    if _PERHAPS_CHEST.search(phrase):
+        return False
     singulars = [word.removesuffix("S") for word in words]
-    return bool(_SPINE.search(phrase)) or not _OTHER_PARTS.isdisjoint([*words, *singulars, "".join(words)])
+    return not _OTHER_PARTS.isdisjoint([*words, *singulars, "".join(words)])

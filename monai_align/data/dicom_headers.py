@@ -94,4 +94,5 @@ def other_body_part(header: Dataset) -> bool:
 
 def for_processing(header: Dataset) -> bool:
     """Whether this is the detector's raw image and not the one made for reading."""
-    return str(header.get("PresentationIntentType") or "").strip().upper() == "FOR PROCESSING"
+    intent = header.get("PresentationIntentType") or _sop_class(header)
+    return "FOR PROCESSING" in str(intent).upper()

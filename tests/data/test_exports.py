@@ -48,6 +48,17 @@ def test_captured_films_are_views_but_a_scanned_document_is_not(tmp_path):
     assert "scanned document" in LoadRadiograph().read(tmp_path / "form")[1][0]
 
 
+@pytest.mark.parametrize("sign", [{"ConversionType": "DF"}, {"ViewPosition": "PA"}])
+def test_a_capture_that_says_it_is_a_film_is_read_without_those_that_do_not(sign, tmp_path):
+    files = {"pa": {**CAPTURE, **sign}, "form": {**CAPTURE, "ConversionType": "SI"}}
+    assert export(tmp_path, **files) == (["pa"], {"not a radiograph": 1})
+
+
+def test_a_raw_twin_is_known_by_its_class_alone(tmp_path):
+    raw = {"SOPClassUID": uid.DigitalXRayImageStorageForProcessing}
+    assert export(tmp_path, pa={}, raw=raw) == (["pa"], {"FOR PROCESSING twin": 1})
+
+
 def test_the_form_of_another_part_s_study_is_no_study(tmp_path):
     region = Dataset()
     region.CodeMeaning = "Knee"
@@ -58,6 +69,8 @@ def test_the_form_of_another_part_s_study_is_no_study(tmp_path):
 def test_only_a_known_other_part_is_passed_over(tmp_path):
     kept = "CHEST,MEDIASTINUM,THX,POITRINE,BRUST,Tórax,PORT CHEST,CHESTABDOMEN,THORAX/ABD,NECKCHEST,RIBS,TRUNK,KLATKA,胸部,"
     others = "BRUSTWIRBELS,TSPINE,T-SPINE,THORACIC SPINE,THORACOLUMBAR,L_SPINE,ABDOMEN,Left knee,HANDS,UP_EXM,Schädel"
+    kept += ",TX ABD,THORACO ABD,TORACO ABDOMEN,CHST/ABD,BRUST ABDOMEN,PECHO ABDOMEN,胸部 ABD,PA DE PIE"
+    others += ",RACHIS THORACIQUE,COLUMNA TORACICA,BORSTWERVELS,KNIEGELENK,HIPJOINT,JOELHO,HEUP,PIE,Hüfte,膝KNEE"
     assert not list(filter(is_other_part, kept.split(",")))
     assert all(map(is_other_part, others.split(",")))
     parts = {name: {"BodyPartExamined": name} for name in ("THX", "BRUSTWIRBELS")}

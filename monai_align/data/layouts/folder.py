@@ -7,13 +7,16 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from monai_align.data import dicom_headers as headers
 from monai_align.data.layouts.common import view_name
 from monai_align.data.study import StudyIndex, make_study
 from monai_align.errors import InputError
 from monai_align.records import Study
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".dicom")
@@ -28,8 +31,7 @@ class _Dicom(NamedTuple):
     view: str
     unusable: str  # why it is no radiograph
     raw: bool
-    capture: bool
-    document: bool
+    doubt: int  # that it is a film
     other_part: bool
 
 
@@ -43,6 +45,16 @@ def _files(folder: Path) -> Iterator[str]:
         folders[:] = sorted(name for path, name in real.items() if path not in visited and name[0] != ".")
         visited.update(real)
         yield from (os.path.join(parent, name) for name in sorted(names))
+
+
+def _doubt(header: Dataset) -> int:
+    """Least for what a device has acquired. Beside that, a capture is a form, a dose sheet or a copy."""
+    if headers.is_document(header):
+        return 3
+    if not headers.is_capture(header):
+        return 0
+    digitised_film = header.get("ConversionType") == "DF"
+    return 1 if digitised_film or header.get("ViewPosition") else 2
 
 
 def _examine(path: str) -> _Dicom | str | None:
@@ -62,18 +74,17 @@ def _examine(path: str) -> _Dicom | str | None:
             keys = ("StudyInstanceUID", "SOPInstanceUID", "AccessionNumber", "PatientID", "ViewPosition")
             study, instance, accession, patient, view = (str(header.get(key) or "").strip() for key in keys)
             unusable = "" if headers.is_radiograph(header) else f"{path}: {headers.not_a_radiograph(header)}"
-            kinds = headers.for_processing(header), headers.is_capture(header), headers.is_document(header)
+            raw, doubt = headers.for_processing(header), _doubt(header)
             other_part = not unusable and headers.other_body_part(header)
-            return _Dicom(path, study, instance, accession, patient, view, unusable, *kinds, other_part)
+            return _Dicom(path, study, instance, accession, patient, view, unusable, raw, doubt, other_part)
     except Exception:  # however a header is damaged, the file becomes a study, whose reading then names the cause
         return None
 
 
 def _chest_views(files: list[_Dicom], passed_over: Counter[str]) -> list[_Dicom]:
     """Those of a study's files that are to be read. The others are counted."""
-    # Beside what a device has acquired, a capture is a form, a dose sheet or a copy.
-    images = [file for file in files if not file.capture] or files
-    images = [file for file in images if not file.document] or images
+    least_doubt = min(file.doubt for file in files)
+    images = [file for file in files if file.doubt == least_doubt]
     radiographs = [file for file in images if not file.unusable] or images[:1]
     chests = [file for file in radiographs if not file.other_part]
     presented = [file for file in chests if not file.raw] or chests
