@@ -1,6 +1,7 @@
 import functools
 import http.server
 import io
+import re
 import shutil
 import sys
 import tarfile
@@ -79,6 +80,14 @@ def test_chexpert_s_tables_lose_their_signatures_and_name_a_missing_column(tmp_p
     (tmp_path / "train.csv").write_text("Path,Frontal/Lateral,Normal\ntrain/p/s/v.jpg,Frontal,1.0")
     with pytest.raises(InputError, match="no column named 'No Finding'"):
         read_dataset(tmp_path / "train.csv")
+
+
+@pytest.mark.parametrize("name", ["indiana_reports.csv", "indiana_projections.csv"])
+def test_kaggle_s_uids_join_when_saved_as_decimals(name, tmp_path):
+    layouts.kaggle(tmp_path)
+    expected, table = read_dataset(tmp_path).studies, tmp_path / name
+    table.write_text(re.sub(r"(?m)^\d+", r"\g<0>.0", table.read_text()))
+    assert read_dataset(tmp_path).studies == expected
 
 
 def assert_agree(folders):

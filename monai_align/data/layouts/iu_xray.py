@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -36,10 +36,14 @@ def _head_terms(mesh: Iterable[str]) -> list[str] | None:
     return sorted(terms) or None
 
 
+def _uid(row: Mapping[str, str]) -> str:
+    return row["uid"].removesuffix(".0")  # as pandas saves whole numbers in a column with a gap
+
+
 def _table_reports(table: Path) -> Iterator[IUReport]:
     for _, row in read_columns(table, "uid", "findings", "impression", optional=["MeSH"]):
         sections = {name: row[name] for name in ("findings", "impression")}
-        yield IUReport(row["uid"], sections, _head_terms(row.get("MeSH", "").split(";")), [])
+        yield IUReport(_uid(row), sections, _head_terms(row.get("MeSH", "").split(";")), [])
 
 
 def _xml_source(folder: Path) -> Path | None:
@@ -99,7 +103,7 @@ def read_kaggle(path: Path, options: ReadOptions) -> StudyIndex | None:
     root = options.images_dir or find_file(folder, "images/images_normalized", "images_normalized") or folder / "images"
     views = defaultdict(list)
     for _, row in read_columns(folder / _VIEWS_TABLE, "uid", "filename", "projection"):
-        views[row["uid"]].append(row)
+        views[_uid(row)].append(row)
     index = StudyIndex("IU X-Ray (Kaggle)")
     for report in _table_reports(folder / _REPORTS_TABLE):
         rows = views.pop(report.uid, [])
