@@ -11,7 +11,7 @@ def _any(*alternatives: str) -> re.Pattern[str]:
 
 # Words that open a statement of their own: nobody denies a "small" or a "stable" finding in a list.
 _AFFIRMING = (
-    r"(?:an?|some|only|just|again|positive|small(?:er)?|sm|tiny|trace|minor|mod|extensive"
+    r"(?:an?|some|only|just|again|pos(?:itive)?|\+ve|small(?:er)?|sm|tiny|trace|minor|mod|extensive"
     r"|(?:mild|minimal|slight|moderate|severe|marked)(?:ly)?"
     r"|stable|unchanged|similar|persist\w+|continued|ongoing|improv\w+|decreas\w+|old|healed|healing|known"
     r"|likely|probabl[ey]|possibl[ey]|query|question\w*|cannot)\b"

@@ -24,7 +24,8 @@ _KEYWORDS = {
     "impression": "impression imp conclusion opinion summary",
     "comparison": "comparison comparative reference prior previous",
     "notice": "recommendation notification communication advice plan",
-    "detail": "technique protocol dose name mrn dob date accession age sex gender physician id",
+    "detail": "technique protocol dose name mrn dob date accession age sex gender physician id ward "
+    "hospital workstation",
     "body": "report comment interpretation result chest cxr xr xray radiograph radiography film view portable frontal "
     "lateral ap pa",
     "subject": "examination exam study procedure patient",
@@ -42,8 +43,10 @@ _FILLERS = (
 )
 _WORD_KINDS = {word: kind for kind, words in {"": _FILLERS, **_KEYWORDS}.items() for word in words.split()}
 _LONG_KEYWORDS = [word for word, kind in _WORD_KINDS.items() if len(word) > 6 and kind not in ("", "part", "body")]
+_SYNONYMS = {"reference findings": "findings", "c/o": "complaint", "h/o": "history", "o/e": "symptoms"}
 _SAME_AS = {"notice": "advice", "subject": "detail"}
 
+_NUMBER = r"(?:(?:\d|[A-F]|[IV]{1,3})[.)] +)?"  # "2. Findings"
 _WORD = r"[A-Za-z\d_(),/&-]{1,20}"
 _MAIN = (
     r"(?:findings|impressions?|conclusions?|opinion|indications?|history|hx|comparisons?|technique"
@@ -55,8 +58,10 @@ _HEADER = re.compile(
     # "Addendum (3 May, 14:05):"
     r"(?:^|(?<=[.!?] ))[ \t#*=-]{0,40}+(?P<addendum>(?i:(?:final |report )?addendum))\b"
     r"(?:(?:[^\n:.]|(?<=\d)[:.]\d|(?<=Dr)\.){0,60}:|[ *=-]*+)"
+    # "[Findings]", anywhere in a line.
+    rf"|[\[<](?P<bracketed>(?i:{_MAIN}))[\]>]:?"
     # Up to eight words and a colon, at the start of a line or sentence or after a wide gap.
-    rf"|(?:^[ \t#]*+|(?<=[.!?])[ \t]?|(?<=  ))(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:"
+    rf"|(?:^[ \t#]*+(?:{_NUMBER}(?=(?i:{_MAIN})))?|(?<=[.!?])[ \t]?|(?<=  ))(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:"
     r"(?!\d\d\b(?<=\d:\d\d))"  # not a time of day
     rf"|(?<= )(?P<inner>(?=[A-Z])(?i:{_MAIN})):"
     # With no colon: a main title before a dash or the start of a sentence, or a line to itself.
@@ -65,6 +70,7 @@ _HEADER = re.compile(
     # "Indication cough" and "Clinical details cough" can't be the start of a sentence, as "Findings suggest" can.
     r"|(?:(?<=ION)|(?<=ion)|(?<=ails)|(?<=l history)) (?!(?i:of|is|was|for|with|on|in|to|and)\b)(?=\w))"
     r"|^ *+(?P<dashed>[A-Z][A-Za-z]{1,20}(?: [A-Za-z]{1,20}){0,3}) [-\u2013\u2014] "
+    rf"|^[ \t#=-]*+{_NUMBER}(?P<main>(?=[A-Z])(?i:{_MAIN})) *+$"
     r"|^[ \t#=-]*+(?P<line>[A-Za-z][\w ,.:/()&-]{1,70}+)[ \t=]*+$"
     r")",
     re.M,
@@ -75,6 +81,8 @@ _ASKING = re.compile(
 )
 _PROSE = re.compile(r"(?i:as?|and|at|for|from|in|of|on|or|the|this|to|with) ")  # "As in the prior study: ..."
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
+_OPEN_SENTENCE = re.compile(r"[\w,] *\n *\Z")
+_LINKING = re.compile(r"\b(?:is|are|was|were|made|compared|submitted|reviewed|available|earlier|day|same)\b")
 
 
 class Header(NamedTuple):
@@ -102,7 +110,7 @@ def _kind(title: str) -> str | None:
     if _PROSE.match(title):
         return None
     kinds = set()
-    for word in re.findall("[a-z]+", title.lower().replace("reference findings", "findings")):  # as in MIMIC-CXR
+    for word in re.findall("[a-z]+", _SYNONYMS.get(title.lower(), title.lower())):
         if _word_kind(word) is None:
             return None
         kinds.add(_word_kind(word))
@@ -113,6 +121,12 @@ def _kind(title: str) -> str | None:
     if kind == "findings" and "impression" in kinds:
         return "joint"
     return _SAME_AS.get(kind or "", kind)
+
+
+def only_names_films(text: str) -> bool:
+    """Whether text has the words of a title alone: "Comparison is made to ___. A portable film is submitted"."""
+    words = re.findall("[a-z]+", _LINKING.sub("", text.lower()))
+    return all(_word_kind(word) in ("", "body", "subject", "comparison") for word in words)
 
 
 def _titled(match: re.Match[str]) -> Header | None:
@@ -136,10 +150,13 @@ def _alone(match: re.Match[str], previous: Header | None) -> Header | None:
     """The header in a line with no colon. "Line placement" under "HISTORY" is none, and nor is a whole report."""
     title, text = match["line"].rstrip(), match.string
     kind = _kind(title)
-    if kind is None or (title.endswith(".") and kind != "body"):
+    if kind is None:
         return None
-    if re.fullmatch(_MAIN, title.lower()):
+    ends_sentence = _OPEN_SENTENCE.search(text, max(0, match.start() - 80), match.start())  # "NO ACUTE / FINDINGS."
+    if re.fullmatch(_MAIN if ends_sentence else rf"{_MAIN}\.?", title.lower()):
         return Header(kind, title, *match.span())
+    if title.endswith(".") and kind != "body":
+        return None
     answers = previous and previous.kind in ASIDES and text[previous.end : match.start()].isspace()
     stands_alone = len(match[0]) == len(text) and "chest" not in title.lower()
     if title.islower() or stands_alone or (answers and kind not in REPORTING and not title.isupper()):

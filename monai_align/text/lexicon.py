@@ -68,6 +68,12 @@ def _elsewhere(name: str) -> str:
     return rf"{alone}{_OUTSIDE_THE_LUNG}:? {between}(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
 
 
+def _in_pleura(content: str) -> str:
+    """Air or fluid as said of the pleural space: "pleural air", "fluid is seen in the left pleural cavity"."""
+    place = r"(?:(?:is|are) (?:present|seen|noted) )?(?:in|within) (?:the|both) (?:\w+ )?pleural (?:space|cavit)\w*"
+    return rf"pleural (?:{content})(?: collections?)?|(?:{content}) {place}"
+
+
 _air_space_finding = partial(Finding, explains=True, part="lungs", all_clear=(*_CLEAR_LUNGS, _CLEAR_AIR_SPACES))
 
 #: CheXpert's labels other than "No Finding", in its order.
@@ -145,13 +151,13 @@ LEXICON = {
         ),
     ),
     "Pneumothorax": Finding(
-        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pneumo|pleural air(?: collections?)?"),
+        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pneumo", _in_pleura("air|gas")),
         topic=("pneumothorax", "pneumothora"),
     ),
     "Pleural Effusion": Finding(
         phrases(
-            r"effusions?|effn?s?|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax",
-            r"fluid (?:in|within) the (?:\w+ )?pleural (?:space|cavity)",
+            r"effusions?|effn?s?|pleural collections?|hydro(?:pneumo)?thorax|ha?emothorax",
+            _in_pleura("fluid"),
         ),
         lookalikes=phrases(r"(?<!pleural and )(?<!pleural or )(?:pericardial|joint|shoulder|knee) eff\w*"),
         explains=True,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from monai_align.text.headers import ASIDES, REPORTING, Header, find_headers
+from monai_align.text.headers import ASIDES, REPORTING, Header, find_headers, only_names_films
 from monai_align.text.labeler import find_mentions, label_report
 from monai_align.text.lexicon import ABSENT, NO_FINDING, phrases
 from monai_align.text.signatures import remove_signatures
@@ -36,6 +36,9 @@ _DESCRIBES_FILM = phrases(
 )
 _SAYS_WHERE_OR_HOW_MUCH = phrases(
     r"left|right|bilateral|\w*bas[ai]l\w*|[lr][uml][lz]|small|mild|moderate|large|no|normal|clear|cardiomegaly"
+)
+_CORRECTED_HISTORY = re.compile(
+    r"(?:^|(?<=\.\s))(?:the )?(?:\w+ )?(?:history|indication|request) (?:\w+ ){0,4}(?:read|was|is)\b[^.]*\.?", re.I
 )
 _ONE_OF_SEVERAL = phrases(r"left|right|new|other|additional|further")
 
@@ -122,7 +125,9 @@ def _stretches(text: str) -> Iterator[tuple[str, str]]:
         else:
             content = _after_aside(kind, content, last=following.kind == "end")
             kind = "findings" if within == "findings" and kind != "advice" else "body"
-        if any(map(str.isalpha, content)):
+        if kind == "addendum":
+            content = _CORRECTED_HISTORY.sub("", content.strip())  # "The history should read: pneumonia"
+        if any(map(str.isalpha, content)) and not (kind == "body" and only_names_films(content)):
             yield kind, content.strip()
 
 

@@ -1,4 +1,4 @@
-"""Finding people in a report: signature lines, and sentences that name someone."""
+"""Finding people in a report: signature lines and footers, and sentences that name someone."""
 
 from __future__ import annotations
 
@@ -31,6 +31,11 @@ _SIGNATURE = re.compile(
     rf"|{_NAME}(?:(?<![a-z]{{2}}\.),? {_NAME}){{1,3}},? {_DEGREES}(?:[, ][^\n.]{{0,60}})?)[ \t]*$)",
     re.M,
 )
+_FOOTER = re.compile(
+    r"^[ \t*=<-]{0,40}+(?:page \d+(?: of |/)\d+|end of (?:the )?(?:report|impression)|thanks? (?:you )?for"
+    r"|I(?: have)? personally (?:reviewed|viewed|interpreted))\b.*",
+    re.M | re.I,
+)
 _PERSON = re.compile(
     rf"\b(?:Drs?|DRS?|Prof|Mr|Mrs|Ms)\b\.? ?[A-Z_]|[a-z],? {_DEGREES}(?!\w)"
     r"|(?i:\b(?:discussed|communicated|telephoned|phoned|called|relayed|conveyed|paged) (?:\w+ ){0,3}(?:with|to|by)\b)"
@@ -44,7 +49,8 @@ def names_person(sentence: str) -> bool:
 
 
 def remove_signatures(text: str) -> str:
-    """The text without its signature lines. Most texts have none of their words, and are spared the slow search."""
+    """The text without its signatures and footers. One with no word of a signature is spared the slow search."""
+    text = _FOOTER.sub("", text)
     lowered = text.lower()
     suspect = any(word in lowered for word in _WORDS) or any(mark in text for mark in _MARKS)
     return _SIGNATURE.sub("", text) if suspect else text

@@ -74,6 +74,32 @@ def test_a_title_line_is_not_the_findings():
     assert parse_sections("AP CHEST FILM ___ AT 4:10 A.M.\n\nIMPRESSION: Edema.") == {"impression": "Edema."}
 
 
+def test_a_sentence_that_only_names_the_films_is_not_the_findings():
+    report = "Comparison to ___ at 5:10.\n\nA portable chest film ___ is submitted.\n\nIMPRESSION: Edema."
+    assert parse_sections(report) == {"impression": "Edema."}
+    assert parse_sections("Compared to the prior film, scoliosis.") == {
+        "findings": "Compared to the prior film, scoliosis."
+    }
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Page 1 of 2",
+        "*** END OF REPORT ***",
+        "Thank you for referring this patient.",
+        "I have personally reviewed the images and agree with the report.",
+        "Workstation ID: RAD12",
+        "Ward: AMU",
+    ],
+)
+def test_a_pacs_s_own_lines_belong_to_no_section(line):
+    assert parse_sections(f"{line}\n\nXR Chest:\nClear.\n\nIMPRESSION: Normal.\n\n{line}") == {
+        "findings": "Clear.",
+        "impression": "Normal.",
+    }
+
+
 def test_an_addendum_follows_the_chosen_section_once():
     sections = parse_sections("FINDINGS: Clear.\nIMPRESSION: Normal.\nADDENDUM: Small effusion.")
     assert choose_section(sections, "findings") == "Clear. Small effusion."
