@@ -33,6 +33,7 @@ _DEGREE = (
 )
 _EXCLUDE = r"(?:exclude|rule out)"
 _ASSESSMENT = r"(?:evaluation|assessment|detection|visuali[sz]ation|sensitivity|exclusion)"
+_STILL_THERE = r"present|persists?|remains?|unchanged|stable|trace|small(?:er)?|moderate|larger?"
 _AT_END = r"(?= *(?:$|[,)]))"
 
 # Phrases that hold a cue's word and are no cue.
@@ -51,6 +52,8 @@ _FALSE_CUES = [
     rf"not {_SEEN} (?:in|on) (?:the )?(?:19|20)\d\d",
     rf"not {_SEEN} (?:on|in) the {_FILM} (?:taken |done )?(?:before|of|from|dated)",
     rf"(?:tips?|ends?|ports?|holes?|portion|course|extent) (?:[\w-]+ ){{0,7}}?{_NOT} {_ADVERBS}{_SEEN}",
+    # Absent on one side only.
+    rf"(?:absent|resolved|not {_SEEN}) on the (?:left|right),? and (?:is )?(?:{_STILL_THERE}) on the",
     # A device that is still there.
     r"(?:withdrawn|pulled) (?:by|to|slightly|back|into|and|approx\w*|about|\d[\d.]*\w*)",
     r"(?:be|being|before|prior to|for|recommend\w*|consider|suggest) (?:removed|withdrawn|pulled|removal|withdrawal)",
@@ -117,8 +120,11 @@ _PURPOSES = [
     rf"(?:to|and|would|will|can|could) (?:(?!not|cannot)\w+ )?(?:{_EXCLUDE}|prevent|avoid)",
     r"(?:eval|evaluate|evaluation|assess|assessment|monitor|watch|look|check|screen|screening|work-?up) for",
     r"(?:requested|referred|ordered|admitted|presents|presented|presenting) (?:for|with)",
+    r"(?:would|will) (?:(?!not)\w+ ){0,2}detect",
+    r"(?:preferred|best|better) (?:test|modality|study|investigation) for",
     r"risk (?:of|for)|more sensitive",
 ]
+_PLANS = [r"(?:scheduled|planned|listed|booked|candidate) for|awaiting"]
 _HISTORIES = [
     r"history of|hx|h/o|pmh|treated for|treatment for|(?:was|were) (?:\w+ly )?(?:thought|believed|reported) (?:to|as)"
 ]
@@ -146,7 +152,7 @@ _IS_NOT_THERE = [
 ]
 _DENIALS = [
     r"(?:absent|negatives?|(?:negative|absent) findings|no evidence|negative for) ?:",  # a list follows
-    r"no|without|w/o|w/out|neither|nor|nil|nothing|none of|\u00f8|negative|neg|-ve for",
+    r"no|without|sans|w/o|w/out|neither|nor|nil|nothing|none of|\u00f8|negative|neg|-ve for",
     r"(?:free|clear|devoid|absence|lack) of|clear(?= air)|(?:argues?|evidence) against",
     r"rather than|instead of|unlikely|fails? to|mimic\w*|simulat\w+",
 ]
@@ -168,7 +174,7 @@ _CANNOT_EXCLUDE = [
 ]
 _DOUBTS = [
     r"may|might|could|possibl[ey]|poss|possibility of|question(?:able|ed)?|query|equivocal|perhaps|maybe",
-    r"rule out|r/o|suspected|suspect|suspicion|probable|prob|less likely|\+/-",
+    r"rule out|r/o|suspected|suspect|susp(?!\.? for)|suspicion|probable|prob|less likely|\+/-",
     r"(?:correlate|correlation) (?:\w+ ){0,3}for|there is concern for|consider|considerations",
 ]
 
@@ -187,6 +193,7 @@ CUES = (
     Cue(_CANNOT_EXCLUDE, UNCERTAIN, ahead=boundaries.DOUBT_END, devices=False),
     Cue(_CONDITIONS, None, ahead=boundaries.CONDITION_END),
     Cue(_PURPOSES, None, ahead=boundaries.LIMIT_END),
+    Cue(_PLANS, None, ahead=boundaries.OBJECT_END, devices=True),
     Cue(_HISTORIES, None, ahead=boundaries.HISTORY_END, devices=False),
     Cue(_REMOVAL_OF, ABSENT, ahead=boundaries.OBJECT_END, devices=True),
     Cue(_WAS_REMOVED, ABSENT, behind=boundaries.SUBJECT_START, devices=True),

@@ -24,11 +24,10 @@ _KEYWORDS = {
     "impression": "impression imp conclusion opinion summary",
     "comparison": "comparison comparative reference prior previous",
     "notice": "recommendation notification communication advice plan",
-    "detail": "technique protocol dose name mrn dob date accession age sex gender physician id ward "
-    "hospital workstation",
+    "detail": "technique protocol dose name mrn dob date accession age sex gender physician id",
     "body": "report comment interpretation result chest cxr xr xray radiograph radiography film view portable frontal "
     "lateral ap pa",
-    "subject": "examination exam study procedure patient",
+    "subject": "examination exam study procedure patient ward hospital workstation",
     "part": "lung pleura heart cardiac mediastinum cardiomediastinum cardiomediastinal hila hilum bone osseous "
     "skeleton tissue diaphragm abdomen line tube device hardware airway vasculature vessel rib aorta trachea "
     "wall drain catheter pleural",
@@ -37,13 +36,13 @@ _FILLERS = (
     "a m p pm am s and of for the this to at on in with from or type final original read information info data "
     "notes medical relevant past brief pertinent presenting chief signs diagnosis provided given underlying "
     "number birth time ordering requesting x ray single one two three upright erect supine semi lat "
-    "present illness injury port placement bedside mobile performed obtained dated "
+    "present illness injury port placement bedside mobile performed obtained dated version "
     "radiology radiological radiographic imaging other additional key "
     "incidental overall soft upper support pulmonary space field size structure silhouette contour thorax"
 )
 _WORD_KINDS = {word: kind for kind, words in {"": _FILLERS, **_KEYWORDS}.items() for word in words.split()}
 _LONG_KEYWORDS = [word for word, kind in _WORD_KINDS.items() if len(word) > 6 and kind not in ("", "part", "body")]
-_SYNONYMS = {"reference findings": "findings", "c/o": "complaint", "h/o": "history", "o/e": "symptoms"}
+_MEANS_HISTORY = re.compile(r"\b(?:c/o|h/o|o/e|s/p|icd-?\d+(?: codes?)?|order (?:comment|note)s?|^presentation$)\b")
 _SAME_AS = {"notice": "advice", "subject": "detail"}
 
 _NUMBER = r"(?:(?:\d|[A-F]|[IV]{1,3})[.)] +)?"  # "2. Findings"
@@ -59,19 +58,20 @@ _HEADER = re.compile(
     r"(?:^|(?<=[.!?] ))[ \t#*=-]{0,40}+(?P<addendum>(?i:(?:final |report )?addendum))\b"
     r"(?:(?:[^\n:.]|(?<=\d)[:.]\d|(?<=Dr)\.){0,60}:|[ *=-]*+)"
     # "[Findings]", anywhere in a line.
-    rf"|[\[<](?P<bracketed>(?i:{_MAIN}))[\]>]:?"
+    rf"|(?:[\[<(]|__)(?P<bracketed>(?=[A-Z])(?i:{_MAIN})):?(?:[\]>)]|__):?"
     # Up to eight words and a colon, at the start of a line or sentence or after a wide gap.
-    rf"|(?:^[ \t#]*+(?:{_NUMBER}(?=(?i:{_MAIN})))?|(?<=[.!?])[ \t]?|(?<=  ))(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:"
+    rf"|(?:^[ \t#]*+(?:{_NUMBER}(?=(?i:{_MAIN})))?|(?<=[.!?])[ \t]?|(?<=  ))"
+    rf"(?P<title>(?=[A-Za-z]){_WORD}(?: {_WORD}){{0,7}}) ?:"
     r"(?!\d\d\b(?<=\d:\d\d))"  # not a time of day
     rf"|(?<= )(?P<inner>(?=[A-Z])(?i:{_MAIN})):"
     # With no colon: a main title before a dash or the start of a sentence, or a line to itself.
     rf"|(?:^[ \t#]*+|(?<=\. ))(?P<loose>(?=[A-Z])(?i:{_MAIN}))"
-    r"(?: ?[-\u2013\u2014;] |\. (?=\S)|  +(?=\S)| (?=[A-Z][a-z]|[\d?_])|(?<=[A-Z]{2}) (?=[A-Za-z][a-z])"
+    r"(?: ?[-\u2013\u2014;>] |\. (?=\S)|  +(?=\S)| (?=[A-Z][a-z]|[\d?_])|(?<=[A-Z]{2}) (?=[A-Za-z][a-z])"
     # "Indication cough" and "Clinical details cough" can't be the start of a sentence, as "Findings suggest" can.
     r"|(?:(?<=ION)|(?<=ion)|(?<=ails)|(?<=l history)) (?!(?i:of|is|was|for|with|on|in|to|and)\b)(?=\w))"
     r"|^ *+(?P<dashed>[A-Z][A-Za-z]{1,20}(?: [A-Za-z]{1,20}){0,3}) [-\u2013\u2014] "
     rf"|^[ \t#=-]*+{_NUMBER}(?P<main>(?=[A-Z])(?i:{_MAIN})) *+$"
-    r"|^[ \t#=-]*+(?P<line>[A-Za-z][\w ,.:/()&-]{1,70}+)[ \t=]*+$"
+    r"|^[ \t#=-]*+(?P<line>[A-Za-z][\w ,.:/()&#-]{1,70}+)[ \t=]*+$"
     r")",
     re.M,
 )
@@ -79,6 +79,8 @@ _ASKING = re.compile(
     r"(?=[A-Z])(?!.* (?:is|are|shows?)\b)(?i:(?:reasons?|indications?|why|history)\b|clinical \w+$|\w+ (?:history|hx)$)"
     r"|(?P<compares>COMPARISON)"
 )
+# What follows makes any opening title a history: "Triage note: 60 yo with pneumonia".
+_REQUEST = re.compile(r" *+(?:\d\d?[ -]?(?:y/?o|years?[ -]old)|eval(?:uate)? for|assess for|h/o|hx|c/o)\b", re.I)
 _PROSE = re.compile(r"(?i:as?|and|at|for|from|in|of|on|or|the|this|to|with) ")  # "As in the prior study: ..."
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
 _OPEN_SENTENCE = re.compile(r"[\w,] *\n *\Z")
@@ -109,8 +111,9 @@ def _kind(title: str) -> str | None:
     """What a title opens; None if it is no title."""
     if _PROSE.match(title):
         return None
+    spelt_out = _MEANS_HISTORY.sub("history", title.lower())
     kinds = set()
-    for word in re.findall("[a-z]+", _SYNONYMS.get(title.lower(), title.lower())):
+    for word in re.findall("[a-z]+", spelt_out.replace("reference findings", "findings")):  # as in MIMIC-CXR
         if _word_kind(word) is None:
             return None
         kinds.add(_word_kind(word))
@@ -143,7 +146,10 @@ def _titled(match: re.Match[str]) -> Header | None:
     if asking := _ASKING.match(title):  # "Reason for visit", "Surgical history"
         return Header("comparison" if asking["compares"] else "history", title, *match.span())
     is_field = title[0].isupper() and len(title.split()) <= 2 and find_mentions(title)  # "Pneumothorax: No"
-    return Header("part", title, *match.span()) if is_field else None
+    if is_field:
+        return Header("part", title, *match.span())
+    is_request = match.start() == 0 and _REQUEST.match(match.string, match.end())
+    return Header("history", title, *match.span()) if is_request else None
 
 
 def _alone(match: re.Match[str], previous: Header | None) -> Header | None:

@@ -118,6 +118,7 @@ LEXICON = {
         phrases(
             r"nodules?|mass(?:es)?|nodular(?:[- ]like)? (?:\w+ ){0,3}(?:densit|opacit)\w+",
             r"mass-?like|(?:cavitary|lung|pulmonary|coin|spiculated) lesions?",
+            r"lesions?(?= (?:\w+ ){0,2}(?:in|within|over) the (?:\w+ ){0,2}(?:lobe|lung|lingula)\b)",
             r"neoplas\w+|carcinoma|tumou?rs?|metasta\w+|mets|malignancy|lung cancer|spn",
         ),
         lookalikes=phrases(
@@ -134,7 +135,7 @@ LEXICON = {
         hints=("congestion",),
         topic=("edema", "edema"),
     ),
-    "Consolidation": _air_space_finding(phrases(r"consolidat\w+|consol|consoln"), topic=("air spaces", "consolidat")),
+    "Consolidation": _air_space_finding(phrases(r"consolidat\w+|consol(?:id)?n?"), topic=("air spaces", "consolidat")),
     "Pneumonia": _air_space_finding(
         phrases(r"(?:broncho)?pneumonias?|pna|lrti|pneumonic|infect(?:ions?|ious|ive)"),
         lookalikes=phrases(
@@ -168,6 +169,7 @@ LEXICON = {
         phrases(
             r"(?:pleural|fissural)(?:[- ]parenchymal)? (?:thickening|scar\w*|plaques?|calcifications?)",
             r"pleuroparenchymal (?:thickening|scar\w*)|fibrothorax|fibrosis",
+            r"thicken(?:ed|ing of the) (?:\w+ ){0,2}pleura|pleura (?:is|are|appears?) (?:\w+ly )?thickened",
         ),
         lookalikes=phrases(r"cystic fibrosis"),
         explains=True,
@@ -183,7 +185,7 @@ LEXICON = {
     ),
     "Support Devices": Finding(
         phrases(
-            r"catheters?|picc|tubes?|tubing|pacemakers?|pacer|defibrillator|a?icd|ppm|ett|ngt|cvc|drains?",
+            r"catheters?|picc|tubes?|tubing|pacemakers?|pacer|defibrillator|a?icd(?!-?\d)|ppm|ett|ngt|cvc|drains?",
             r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|monitoring|assist) devices?",
             r"(?:neuro)?stimulator|generator|tracheostomy|(?:balloon )?pump",
             r"(?:central|venous|jugular|subclavian|ij|arterial|dialysis|hickman) lines?|swan-ganz",
@@ -194,6 +196,7 @@ LEXICON = {
         ),
         lookalikes=phrases(
             r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$",
+            r"x-?ray tube|tube (?:current|voltage|angulation)",
             r"(?:consider|recommend|advise|needs?|requires?|amenable to) (?:an? )?(?:\w+ )?(?:tube|drain|catheter)"
             r"(?=$|[,;]| insertion| placement| if)",
             r"(?:an? |^)(?:\w+ ){0,2}(?:tube|drain|catheter)(?: insertion| placement)? (?:is|(?:should|may|could) be) "

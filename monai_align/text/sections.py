@@ -38,7 +38,7 @@ _SAYS_WHERE_OR_HOW_MUCH = phrases(
     r"left|right|bilateral|\w*bas[ai]l\w*|[lr][uml][lz]|small|mild|moderate|large|no|normal|clear|cardiomegaly"
 )
 _CORRECTED_HISTORY = re.compile(
-    r"(?:^|(?<=\.\s))(?:the )?(?:\w+ )?(?:history|indication|request) (?:\w+ ){0,4}(?:read|was|is)\b[^.]*\.?", re.I
+    r"(?:^|(?<=\.\s))(?:the )?(?:\w+ )?(?:history|indication|request) (?:\w+ ){0,2}(?:should|corrected)\b[^.]*\.?", re.I
 )
 _ONE_OF_SEVERAL = phrases(r"left|right|new|other|additional|further")
 

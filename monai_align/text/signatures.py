@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from monai_align.text.labeler import find_mentions
+
 _VERBS = "signed|dictated|transcribed|reported|verified|approved|authorised|authorized|finalised|finalized|"
 _VERBS += "interpreted|read|reviewed"
 _ROLES = "radiologist|radiographer|registrar|attending|resident|consultant"
@@ -33,7 +35,7 @@ _SIGNATURE = re.compile(
 )
 _FOOTER = re.compile(
     r"^[ \t*=<-]{0,40}+(?:page \d+(?: of |/)\d+|end of (?:the )?(?:report|impression)|thanks? (?:you )?for"
-    r"|I(?: have)? personally (?:reviewed|viewed|interpreted))\b.*",
+    r"|I(?: have)? personally (?:reviewed|viewed|interpreted))\b[^.\n]*\.?",
     re.M | re.I,
 )
 _PERSON = re.compile(
@@ -50,7 +52,7 @@ def names_person(sentence: str) -> bool:
 
 def remove_signatures(text: str) -> str:
     """The text without its signatures and footers. One with no word of a signature is spared the slow search."""
-    text = _FOOTER.sub("", text)
+    text = _FOOTER.sub(lambda footer: footer[0] if find_mentions(footer[0]) else "", text)
     lowered = text.lower()
     suspect = any(word in lowered for word in _WORDS) or any(mark in text for mark in _MARKS)
     return _SIGNATURE.sub("", text) if suspect else text

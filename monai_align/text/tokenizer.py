@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from monai_align.text.tick_boxes import ANSWER, BOX
 
-_SHORTHAND = r"(?:pl|pulm|[lr]t|bilat|sm|mod|poss|prob|signif|sig|evid)(?=\. (?-i:[a-z]|[A-Z]{2,3} [a-z]))"
+_SHORT_WORD = r"(?:pl|pulm|[lr]t|bilat|sm|mod|poss|prob|signif|sig|evid|resid|susp)"
+_SHORTHAND = rf"{_SHORT_WORD}(?=\. (?-i:[a-z]|[A-Z]{{2,3}}(?: [a-z]|\.)))"
 _ABBREVIATION = rf"\b(?:drs?|vs|approx|e\.g|i\.e|a\.m|p\.m|{_SHORTHAND})\."
 _TOKEN = re.compile(rf"{_ABBREVIATION}|(?:(?<![\w.])\.(?=\d))?\w+(?:(?:[-']|(?<=\d)[.,:](?=\d))\w+)*|[^\w\s]", re.I)
 _LIST_MARK = re.compile(r"^(?:\s*(?:[-*\u2022]+|\(?\d{1,2}[.)])(?=\s|$))+")
