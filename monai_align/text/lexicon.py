@@ -68,6 +68,12 @@ def _elsewhere(name: str) -> str:
     return rf"{alone}{_OUTSIDE_THE_LUNG}:? {between}(?:{name})|(?:{name}) {place}{_OUTSIDE_THE_LUNG}"
 
 
+def _in_pleura(content: str) -> str:
+    """Air or fluid as said of the pleural space: "pleural air", "fluid is seen in the left pleural cavity"."""
+    place = r"(?:(?:is|are) (?:present|seen|noted) )?(?:in|within) (?:the|both) (?:\w+ )?pleural (?:space|cavit)\w*"
+    return rf"pleural (?:{content})(?: collections?)?|(?:{content}) {place}"
+
+
 _air_space_finding = partial(Finding, explains=True, part="lungs", all_clear=(*_CLEAR_LUNGS, _CLEAR_AIR_SPACES))
 
 #: CheXpert's labels other than "No Finding", in its order.
@@ -112,6 +118,7 @@ LEXICON = {
         phrases(
             r"nodules?|mass(?:es)?|nodular(?:[- ]like)? (?:\w+ ){0,3}(?:densit|opacit)\w+",
             r"mass-?like|(?:cavitary|lung|pulmonary|coin|spiculated) lesions?",
+            r"lesions?(?= (?:\w+ ){0,2}(?:in|within|over) the (?:\w+ ){0,2}(?:lobe|lung|lingula)\b)",
             r"neoplas\w+|carcinoma|tumou?rs?|metasta\w+|mets|malignancy|lung cancer|spn",
         ),
         lookalikes=phrases(
@@ -128,7 +135,7 @@ LEXICON = {
         hints=("congestion",),
         topic=("edema", "edema"),
     ),
-    "Consolidation": _air_space_finding(phrases(r"consolidat\w+|consol|consoln"), topic=("air spaces", "consolidat")),
+    "Consolidation": _air_space_finding(phrases(r"consolidat\w+|consol(?:id)?n?"), topic=("air spaces", "consolidat")),
     "Pneumonia": _air_space_finding(
         phrases(r"(?:broncho)?pneumonias?|pna|lrti|pneumonic|infect(?:ions?|ious|ive)"),
         lookalikes=phrases(
@@ -145,13 +152,13 @@ LEXICON = {
         ),
     ),
     "Pneumothorax": Finding(
-        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pneumo|pleural air(?: collections?)?"),
+        phrases(r"(?:hydro|ha?emo)?pneumothora\w+|h?ptx|pnx|pneumo", _in_pleura("air|gas")),
         topic=("pneumothorax", "pneumothora"),
     ),
     "Pleural Effusion": Finding(
         phrases(
-            r"effusions?|effn?s?|pleural (?:fluid|collections?)|hydro(?:pneumo)?thorax|ha?emothorax",
-            r"fluid (?:in|within) the (?:\w+ )?pleural (?:space|cavity)",
+            r"effusions?|effn?s?|pleural collections?|hydro(?:pneumo)?thorax|ha?emothorax",
+            _in_pleura("fluid"),
         ),
         lookalikes=phrases(r"(?<!pleural and )(?<!pleural or )(?:pericardial|joint|shoulder|knee) eff\w*"),
         explains=True,
@@ -162,6 +169,7 @@ LEXICON = {
         phrases(
             r"(?:pleural|fissural)(?:[- ]parenchymal)? (?:thickening|scar\w*|plaques?|calcifications?)",
             r"pleuroparenchymal (?:thickening|scar\w*)|fibrothorax|fibrosis",
+            r"thicken(?:ed|ing of the) (?:\w+ ){0,2}pleura|pleura (?:is|are|appears?) (?:\w+ly )?thickened",
         ),
         lookalikes=phrases(r"cystic fibrosis"),
         explains=True,
@@ -177,7 +185,7 @@ LEXICON = {
     ),
     "Support Devices": Finding(
         phrases(
-            r"catheters?|picc|tubes?|tubing|pacemakers?|pacer|defibrillator|a?icd|ppm|ett|ngt|cvc|drains?",
+            r"catheters?|picc|tubes?|tubing|pacemakers?|pacer|defibrillator|a?icd(?!-?\d)|ppm|ett|ngt|cvc|drains?",
             r"port(?:-?a-?cath)?|mediport|(?:cardiac|pacing|support|monitoring|assist) devices?",
             r"(?:neuro)?stimulator|generator|tracheostomy|(?:balloon )?pump",
             r"(?:central|venous|jugular|subclavian|ij|arterial|dialysis|hickman) lines?|swan-ganz",
@@ -188,6 +196,7 @@ LEXICON = {
         ),
         lookalikes=phrases(
             r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$",
+            r"x-?ray tube|tube (?:current|voltage|angulation)",
             r"(?:consider|recommend|advise|needs?|requires?|amenable to) (?:an? )?(?:\w+ )?(?:tube|drain|catheter)"
             r"(?=$|[,;]| insertion| placement| if)",
             r"(?:an? |^)(?:\w+ ){0,2}(?:tube|drain|catheter)(?: insertion| placement)? (?:is|(?:should|may|could) be) "
