@@ -14,7 +14,7 @@ from monai_align.text.tick_boxes import split_options
 from monai_align.text.tokenizer import split_sentences
 
 #: The name under which scores record this labeler. It changes whenever its rules do.
-LABELER = "monai_align rules 3"
+LABELER = "monai_align rules 2"
 
 _RANK = {ABSENT: 0, UNCERTAIN: 1, PRESENT: 2}
 _OR_BEFORE = re.compile(r"\b(?:or|versus|vs)\b(?:\W+\w+){0,2}\W*$")
