@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from monai_align import distributed
 from monai_align.data.dataset import tag_from_report
+from monai_align.data.images.limits import check_views
 from monai_align.data.layouts.data_list import read_label
 from monai_align.errors import InputError, describe
 from monai_align.files import PathLike
@@ -38,6 +39,7 @@ def as_studies(items: Sequence[Mapping[str, Any]]) -> list[Study]:
     studies = []
     for item in items:
         study = cast(Study, {**item, "image": image_paths(item["image"])})
+        check_views(study["image"])
         study.setdefault("id", os.path.basename(study["image"][0]))
         if "label" in item:
             study["report"] = read_label(item["label"])

@@ -264,3 +264,9 @@ def test_the_api_takes_paths_generators_and_its_own_finding_names(tiny_model, ph
     assert (explanation.heat_map("Pleural Effusion") == explanation.heat_map("effusion")).all()
     with pytest.raises(InputError, match="no view 1"):
         explanation.heat_map("effusion", view=1)
+
+
+def test_a_data_list_with_too_many_views_is_refused(phantoms, tmp_path):
+    data = [{"image": [str(phantoms / "images" / "test0000_frontal.png")] * 17, "report": "The heart is enlarged."}]
+    with pytest.raises(InputError, match="17 views; the limit is 16"):
+        train(None, tmp_path, **{"train#dataset#data": data})
