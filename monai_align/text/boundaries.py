@@ -48,6 +48,7 @@ CLAUSE_END = _any(
 NEW_STATEMENT = _any(
     rf"{_JOIN} (?:the|this|these) {_WORDS}(?:{_VERB}|may|might|could|likely|probably)\b",  # | and the heart is big
     rf"(?:{_JOIN}| -|\() ?(?:and )?{_AFFIRMING}",  # no pneumothorax |, small effusion
+    r", \+(?!/)|, [\w ]{1,30}\+(?!/| ?\w)",  # no pneumothorax |, effusion ++
     r"\bwith (?:an? )?(?:increased|residual|persistent|new|mild|small|moderate|large)\b|, (?:and )?with\b",
     r"\b(?:following|after|since|status post|s/p|despite|in spite of|post(?= (?!primary|op|surg)))\b",
 )
@@ -115,7 +116,7 @@ SUBJECT_START = _any(
 )
 NEAREST_START = _any(_WITH, rf"[,:(]{_MORE}| - |\b(?:after|following|post|s/p)\b")
 LABEL_START = _any(
-    r"[:|=?]|\b(?:yes|y|present(?!\W*$))\b(?!/)",  # the label or the answer before
+    r"[:|=?]|\+,|\b(?:yes|y|present(?!\W*$))\b(?!/)",  # the label or the answer before
     rf"\b(?:{_VERB} (?!there)|{_AFFIRMING}|{_DESCRIBING})[^,]*,",  # small effusion, | pneumothorax: no
 )
 BARE_LABEL_START = _any(LABEL_START.pattern, rf"\b(?:{_AFFIRMING}|{_DESCRIBING}|{_VERB}).*")

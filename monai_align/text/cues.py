@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from monai_align.text import boundaries
-from monai_align.text.lexicon import ABSENT, PRESENT, UNCERTAIN
+from monai_align.text.lexicon import ABSENT, ADVISES, PRESENT, UNCERTAIN
 
 
 class Cue(NamedTuple):
@@ -85,6 +85,7 @@ _ANSWERS_NO = [
     rf"{_ASKS}(?:(?:grade )?0|-++|normal|clear|unremarkable|excluded){_ANSWERED}",
     rf": *+{_SIDE}{_NO}[,/ ]+{_SIDE}{_NO}{_ANSWERED}",
     rf"(?<=[\w)]) ++{_NO}(?: {_SEEN})?(?= *+(?:$|[,;|]))",
+    r"(?<=[a-z]) -(?=$|[,;])",  # the opposite of "effusion +"
 ]
 _ANSWERS_NO_AT_LENGTH = [rf":(?= ++(?:there (?:is|are) )?no (?!(?:\w+ ){{0,3}}{_ITS_STATE})[^,;:]{{1,80}}$)"]
 _ANSWERS_MAYBE = [
@@ -124,7 +125,10 @@ _PURPOSES = [
     r"(?:preferred|best|better) (?:test|modality|study|investigation) for",
     r"risk (?:of|for)|more sensitive",
 ]
-_PLANS = [r"(?:scheduled|planned|listed|booked|candidate) for|awaiting"]
+_PLANS = [
+    r"(?:scheduled|planned|listed|booked|candidate) for|awaiting",
+    rf"{ADVISES} (?:urgent )?(?:inserting|placing|(?:insertion|placement) of)",
+]
 _HISTORIES = [
     r"history of|hx|h/o|pmh|treated for|treatment for|(?:was|were) (?:\w+ly )?(?:thought|believed|reported) (?:to|as)"
 ]

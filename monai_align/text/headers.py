@@ -79,8 +79,11 @@ _ASKING = re.compile(
     r"(?=[A-Z])(?!.* (?:is|are|shows?)\b)(?i:(?:reasons?|indications?|why|history)\b|clinical \w+$|\w+ (?:history|hx)$)"
     r"|(?P<compares>COMPARISON)"
 )
+_AGE = r"(?:\d\d?|___)[ -]?(?:y/?o[mf]?|(?:year|yr)s?[ -]old|/?[mf](?=,| with| w/| p/w| c/o))"
 # What follows makes any opening title a history: "Triage note: 60 yo with pneumonia".
-_REQUEST = re.compile(r" *+(?:\d\d?[ -]?(?:y/?o|years?[ -]old)|eval(?:uate)? for|assess for|h/o|hx|c/o)\b", re.I)
+_REQUEST = re.compile(rf" *+(?:{_AGE}|eval(?:uate)? for|assess for|h/o|hx|c/o)\b", re.I)
+# With no title, it takes an age in a line that has more of the report below it.
+_UNTITLED_HISTORY = re.compile(rf"\s*+{_AGE}\b[^\n:]*+\n\s*+\S", re.I)
 _PROSE = re.compile(r"(?i:as?|and|at|for|from|in|of|on|or|the|this|to|with) ")  # "As in the prior study: ..."
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
 _OPEN_SENTENCE = re.compile(r"[\w,] *\n *\Z")
@@ -174,6 +177,8 @@ def _alone(match: re.Match[str], previous: Header | None) -> Header | None:
 def find_headers(text: str) -> Iterator[Header]:
     """The headers and sub-headings of a report, in order."""
     position, previous = 0, None
+    if _UNTITLED_HISTORY.match(text):
+        yield Header("history", "", 0, 0)
     while match := _HEADER.search(text, position):
         form = str(match.lastgroup)
         if form == "title":

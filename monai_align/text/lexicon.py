@@ -52,6 +52,7 @@ _CLEAR_LUNGS = (
     r"\bno (?:focal |acute )*(?:pulmonary|lung|cardiopulmonary) (?:abnormalit|disease|process|finding)",
 )
 _CLEAR_AIR_SPACES = r"\b(?:no|free of|without|negative for) (?:\w+ ){0,2}air ?space"
+ADVISES = r"(?:consider|recommend|suggest(?! an?\b)|advise|needs?|requires?|warrants?|amenable to|benefit from)"
 _BONE = r"(?:ribs?|clavic\w+|humer\w+|stern(?:um|al)|scapular?)"
 _OUTSIDE_THE_LUNG = (
     r"(?:(?:soft[- ])?tissues?|subcutaneous|(?:body|chest|abdominal|bowel)[- ]wall|breasts?|neck|axilla\w*|skin|legs?"
@@ -109,6 +110,7 @@ LEXICON = {
         lookalikes=phrases(
             r"(?:nodular(?:[- ]like)?|calcified|metallic) (?:\w+ )?(?:opacit|densit)\w+",
             r"pleural(?:[- ]\w+)? scar\w*|normal (?:\w+ )?markings|markings (?:are|appear) (?:within )?normal",
+            r"lung markings (?:are )?(?:seen |visible )?(?:extend\w*|reach|beyond|(?:out|lateral|peripheral) to)",
         ),
         explains=False,
         tags=("cicatrix",),
@@ -197,8 +199,7 @@ LEXICON = {
         lookalikes=phrases(
             r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$",
             r"x-?ray tube|tube (?:current|voltage|angulation)",
-            r"(?:consider|recommend|advise|needs?|requires?|amenable to) (?:an? )?(?:\w+ )?(?:tube|drain|catheter)"
-            r"(?=$|[,;]| insertion| placement| if)",
+            rf"{ADVISES} (?:an? )?(?:\w+ )?(?:tube|drain|catheter)(?=$|[,;]| insertion| placement| if)",
             r"(?:an? |^)(?:\w+ ){0,2}(?:tube|drain|catheter)(?: insertion| placement)? (?:is|(?:should|may|could) be) "
             r"(?:considered|recommended|advised|needed|required|indicated)",
         ),
