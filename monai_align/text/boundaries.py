@@ -64,7 +64,8 @@ DENIAL_END = _any(
     rf"\band {_VERB}|\bthere (?:is|are|remains?)\b",
     r"(?<!not )(?<!n't )(?<!to )(?<!ly )\b(?:show|demonstrate|reveal)s?\b",  # a film without rotation | shows
     r"(?<!that )(?<!which )\b(?:suggests|indicates|implies|favou?rs)\b",  # lack of volume loss | suggests
-    r"\b(?:because|(?:due|owing|secondary|related|adjacent|next) to|given|in the (?:setting|presence) of)\b",
+    r"\b(?:because|(?:due|owing|secondary|related|adjacent|next) to|given)\b",
+    r"\b(?:in the (?:setting|presence|context) of|(?:on|against) (?:an?|the) background of|superimposed on)\b",
     r"\b(?:accompan\w+|beyond|leaving|obscured by|the (?:area|region|site) of)\b",
     r"\b(?:causes?|etiology|explanation|to account|to explain) (?:of|for|the)\b",
 )
@@ -114,6 +115,7 @@ SUBJECT_START = _any(
     r"\b(?:underlying|superimposed|supervening|coexist\w+|concurrent|concomitant|associated)\b",
     r"\b(?:(?:in|for) which|where|making|suggesting|causing|obscur\w+|replac\w+)\b",
 )
+HIDDEN_START = _any(SUBJECT_START.pattern, r"\band (?:an?|the)\b")  # large effusion and | a nodule could be hidden
 NEAREST_START = _any(_WITH, rf"[,:(]{_MORE}| - |\b(?:after|following|post|s/p)\b")
 LABEL_START = _any(
     r"[:|=?]|\+,|\b(?:yes|y|present(?!\W*$))\b(?!/)",  # the label or the answer before

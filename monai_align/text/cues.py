@@ -34,6 +34,7 @@ _DEGREE = (
 _EXCLUDE = r"(?:exclude|rule out)"
 _ASSESSMENT = r"(?:evaluation|assessment|detection|visuali[sz]ation|sensitivity|exclusion)"
 _STILL_THERE = r"present|persists?|remains?|unchanged|stable|trace|small(?:er)?|moderate|larger?"
+_REOPENING = r"re-?(?:expansion|inflation|aeration)"
 _AT_END = r"(?= *(?:$|[,)]))"
 
 # Phrases that hold a cue's word and are no cue.
@@ -43,7 +44,8 @@ _FALSE_CUES = [
     rf"(?:no|without) {_DEGREE}(?:worsening|enlargement|growth) (?:of|in)(?! the (?:heart|card|medi))",
     r"(?:no|not) (?:\w+ly )?(?:larger|smaller|bigger|worse|better|different|doubt|only|much)",
     r"(?:no|not|partial(?:ly)?|partly|incomplete(?:ly)?|near(?:ly)?|almost|largely|mostly|some|slight)"
-    rf"[ -](?:complete |total |interval |{_ADVERBS})(?:resol\w+|clear(?:ed|ing|ance)|removed|drained|gone)",
+    rf"[ -](?:complete |total |interval |{_ADVERBS})"
+    rf"(?:resol\w+|clear(?:ed|ing|ance)|removed|drained|gone|{_REOPENING})",
     r"(?:ensure|document|confirm|assess|to|until|for|await\w*) (?:\w+ )?(?:resolution|clearing|clearance)",
     # Not seen then, or on the other view; or a part of it is not seen.
     rf"not previously|{_NOT} {_ADVERBS}{_SEEN} (?:previously|before|earlier)",
@@ -102,6 +104,7 @@ _CANNOT_BE_JUDGED = [
     r"(?:below|beyond) the (?:resolution|sensitivity|limits? of)|radiographically occult|too small to (?:see|be seen)",
     r"(?:has|have|with|without) (?:no |an? )?(?:\w+ ){1,2}correlates?",
 ]
+_MAY_BE_HIDDEN = [r"(?:may|might|can|could|would) (?:\w+ )?be (?:\w+ly )?(?:obscured|masked|hidden|concealed)"]
 _CANNOT_JUDGE = [
     r"(?:limit\w*|preclud\w+|reduc\w+|decreas\w+|lowers?|low|poor|hamper\w+|hinder\w+|compromis\w+|degrad\w+"
     rf"|suboptimal|impair\w+|prevents?|restricts?) (?:\w+ ){{0,2}}(?:{_ASSESSMENT}|ability to \w+)",
@@ -123,7 +126,7 @@ _PURPOSES = [
     r"(?:requested|referred|ordered|admitted|presents|presented|presenting) (?:for|with)",
     r"(?:would|will) (?:(?!not)\w+ ){0,2}detect",
     r"(?:preferred|best|better) (?:test|modality|study|investigation) for",
-    r"risk (?:of|for)|more sensitive",
+    r"(?:risk|precautions|prophylaxis) (?:of|for|against)|more sensitive",
 ]
 _PLANS = [
     r"(?:scheduled|planned|listed|booked|candidate) for|awaiting",
@@ -140,13 +143,19 @@ _WAS_REMOVED = [
 ]
 _RESOLUTION_OF = [
     r"(?:resolution|clearing|clearance|disappearance|evacuation|resection) of",
+    rf"(?:complete|full) {_REOPENING} of(?= (?:\w+ ){{0,5}}(?:collapse|atelecta))",
     r"(?:^|(?<=^ )|(?<=, )|(?<=and )|(?<=with )|(?<=the )|(?<=: ))(?:now |\w+ly )?(?:resolved|absent)"
     r"(?= (?!(?:and|with|without|in|on|at|since|from|after|following|today|now|compared|when|as|\w+ly)\b)\w)",
 ]
 _HAS_RESOLVED = [
     r"resolved|cleared|disappeared|gone|(?:been|was|were) (?:\w+ly )?(?:evacuated|resected)",
     r"(?:completely|fully) drained|drained completely",
+    r"(?:has|have) (?:now |completely |fully )?(?:settled|subsided)(?! (?:\w+ly|somewhat|a little))",
 ]
+_ARTEFACT = r"(?:art[ei]fact|skin ?fold|nipple shadow|button|electrode)"
+_SUBJECT = r"(?:(?!there|and)[\w-]+ ){1,9}"
+_IN_FACT_A = r"(?:(?:in fact|just|only|due to|an?|overlying|e[ck]g) ){0,4}"
+_WAS_AN_ARTEFACT = [rf"(?:apparent|suspected|questioned)(?= {_SUBJECT}(?:is|was|proved to be) {_IN_FACT_A}{_ARTEFACT})"]
 
 _IS_NOT_THERE = [
     rf"{_NOT} {_ADVERBS}{_SEEN}|not (?:suspected|recurred|reaccumulated)",
@@ -192,6 +201,7 @@ CUES = (
     Cue(_ANSWERS_MAYBE, UNCERTAIN, behind=boundaries.LABEL_START),
     Cue(_ANSWERS_YES, PRESENT),
     Cue(_CANNOT_BE_JUDGED, None, behind=boundaries.SUBJECT_START, devices=False),
+    Cue(_MAY_BE_HIDDEN, None, behind=boundaries.HIDDEN_START, devices=False),
     Cue(_CANNOT_JUDGE, None, ahead=boundaries.LIMIT_END),
     Cue(_MAY_BE_THERE, UNCERTAIN, behind=boundaries.SUBJECT_START, devices=False),
     Cue(_CANNOT_EXCLUDE, UNCERTAIN, ahead=boundaries.DOUBT_END, devices=False),
@@ -205,6 +215,7 @@ CUES = (
     Cue(_RESOLUTION_OF, ABSENT, ahead=boundaries.OBJECT_END, devices=False),
     Cue(_HAS_RESOLVED, ABSENT, behind=boundaries.SUBJECT_START, devices=False),
     Cue(_IS_NOT_THERE, ABSENT, behind=boundaries.SUBJECT_START),
+    Cue(_WAS_AN_ARTEFACT, ABSENT, ahead=boundaries.OBJECT_END, devices=False),
     Cue(_DENIALS, ABSENT, ahead=boundaries.DENIAL_END),
     Cue(_VERB_DENIALS, ABSENT, ahead=boundaries.VERB_DENIAL_END),
     Cue([r"(?<=\w)\?++(?!\w)| \?++$|\(\?\)"], UNCERTAIN, behind=boundaries.NEAREST_START, devices=False),

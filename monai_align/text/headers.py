@@ -82,8 +82,8 @@ _ASKING = re.compile(
 _AGE = r"(?:\d\d?|___)[ -]?(?:y/?o[mf]?|(?:year|yr)s?[ -]old|/?[mf](?=,| with| w/| p/w| c/o))"
 # What follows makes any opening title a history: "Triage note: 60 yo with pneumonia".
 _REQUEST = re.compile(rf" *+(?:{_AGE}|eval(?:uate)? for|assess for|h/o|hx|c/o)\b", re.I)
-# With no title, it takes an age in a line that has more of the report below it.
-_UNTITLED_HISTORY = re.compile(rf"\s*+{_AGE}\b[^\n:]*+\n\s*+\S", re.I)
+# A first line that opens as a case is presented, and has more of the report below it.
+_UNTITLED_HISTORY = re.compile(rf"\s*+(?:{_AGE}|(?:known |follow-?up )?case of|k/c/o|c/o)\b[^\n:]*+\n\s*+\S", re.I)
 _PROSE = re.compile(r"(?i:as?|and|at|for|from|in|of|on|or|the|this|to|with) ")  # "As in the prior study: ..."
 _UNFINISHED_LINE = re.compile(r"[a-z,] *\n *\Z")
 _OPEN_SENTENCE = re.compile(r"[\w,] *\n *\Z")

@@ -198,7 +198,7 @@ LEXICON = {
         ),
         lookalikes=phrases(
             r"nasal cannula[es]?|(?:tube|drain|catheter) (?:tra(?:ct|ck)|site)s?|^lines and tubes$",
-            r"x-?ray tube|tube (?:current|voltage|angulation)",
+            r"(?:oxygen|o2) tubing|x-?ray tube|tube (?:current|voltage|angulation)",
             rf"{ADVISES} (?:an? )?(?:\w+ )?(?:tube|drain|catheter)(?=$|[,;]| insertion| placement| if)",
             r"(?:an? |^)(?:\w+ ){0,2}(?:tube|drain|catheter)(?: insertion| placement)? (?:is|(?:should|may|could) be) "
             r"(?:considered|recommended|advised|needed|required|indicated)",

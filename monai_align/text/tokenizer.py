@@ -23,6 +23,7 @@ _UNFINISHED = re.compile(
 )
 _CONTINUATION = re.compile(r"[ \t]*+(?:n?or|and|of|is|are|has|have|to|in|with|which|cannot|not)\b", re.I)
 _DOT_LEADER = re.compile(rf"(?<!\.)(?:\.{{3,}}+ ?|\.\.)(?={ANSWER} *$)", re.M)
+_BETWEEN_SIDES = re.compile(r"\b((?:right|left): [\w ]{1,20})\. (?=(?:right|left):)", re.I)
 _BREAK_TAG = re.compile(r"</?(?:br|p|div|li|tr)\s*/?>", re.I)
 _STYLE_TAG = re.compile(r"</?(?:b|i|u|em|strong|ul|ol)>", re.I)
 _TYPOGRAPHY = str.maketrans(
@@ -53,6 +54,7 @@ def _ends_passage(text: str, line_break: re.Match[str], punctuated: bool) -> boo
 
 def _passages(text: str) -> Iterable[str]:
     text = _DOT_LEADER.sub(": ", text) if ".." in text else text
+    text = _BETWEEN_SIDES.sub(r"\1, ", text) if ":" in text else text  # "Effusion: Right: none. Left: small"
     punctuated = re.search(r"\.(?!\d)", text) is not None
     start = 0
     for end in _LINE_BREAK.finditer(text):
