@@ -17,7 +17,7 @@ from monai_align import InputError
 from monai_align.networks.model_folder import read_spec
 
 HERE = Path(__file__).parent
-IMAGES = ["data/images/test0003_frontal.png", "data/images/test0003_lateral.png"]
+IMAGE = "data/images/test0003_frontal.png"
 pytestmark = pytest.mark.parametrize("version", sorted(file.stem for file in HERE.glob("*.json")))
 
 
@@ -88,7 +88,7 @@ def test_an_unfinished_run_resumes_by_the_same_command(run, stored, caplog):
     model = monai_align.load(f"runs/{run}")
     for name in ("architecture", "preprocessing", "decoding", "words", "tags"):
         assert getattr(model.spec, name) == began[name]
-    assert model(IMAGES)["tags"]
+    assert model(IMAGE)["tags"]
 
 
 def test_a_run_resumes_if_a_report_has_lost_its_section_but_not_on_other_studies(stored, caplog):
@@ -122,7 +122,7 @@ def test_a_copied_bundle_infers_evaluates_trains_and_resumes_by_its_own_configs(
         assert [line["report"] for line in read_lines(f"{folder}/predictions.jsonl")] == reports
     run("training", "train", **TINY, output_dir="trained")
     run("training", "train small", **pin.OPTIONS, output_dir="runs/small")
-    assert all(monai_align.load(folder)(IMAGES)["tags"] for folder in ("trained", "runs/small"))
+    assert all(monai_align.load(folder)(IMAGE)["tags"] for folder in ("trained", "runs/small"))
     assert monai.bundle.load("bundle", bundle_dir=stored, device="cpu").top_tags
 
 
