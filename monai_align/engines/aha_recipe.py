@@ -30,9 +30,8 @@ def parameter_groups(network: AlignTransformer, aha_learning_rate: float | None)
     if network.aha is None or aha_learning_rate is None:
         return [{"params": list(network.parameters())}]
     slow = [*network.projection.parameters(), *network.aha.parameters()]
-    others = [
-        parameter for name, parameter in network.named_parameters() if not name.startswith(("projection.", "aha."))
-    ]
+    slow_ids = set(map(id, slow))
+    others = [parameter for parameter in network.parameters() if id(parameter) not in slow_ids]
     return [{"params": others}, {"params": slow, "lr": aha_learning_rate}]
 
 

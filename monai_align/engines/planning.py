@@ -16,7 +16,6 @@ from monai_align.data.study import study_mark
 from monai_align.engines.dataset import as_studies
 from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError, describe
-from monai_align.inferers import ReportInferer
 from monai_align.networks import AlignTransformer
 from monai_align.networks.model_folder import ModelSpec, read_spec
 from monai_align.pipeline import inferer
@@ -64,10 +63,6 @@ def _unused_settings(asked: dict[str, Any], base: dict[str, Any], builder: type)
     return [
         name for name, value in asked.items() if name not in defaults or value not in (defaults[name], base.get(name))
     ]
-
-
-def _beam_settings(spec: ModelSpec) -> dict[str, Any]:
-    return {name: value for name, value in spec.decoding.items() if name in ("beam_size", "length_penalty")}
 
 
 def _log_unknown(words: Sequence[str], studies: Sequence[Study]) -> None:
@@ -171,8 +166,6 @@ def plan_model(
         LoadRadiograph(**spec.preprocessing), inferer(spec)
     except TypeError as error:
         raise InputError(f"preprocessing or decoding: {describe(error)}") from error
-    if spec.decoding.get("samples") and _unused_settings(_beam_settings(spec), {}, ReportInferer):
-        logger.warning("decoding#beam_size and length_penalty are not used, unless --decoding#samples is 0")
     if spec.words and not fixed:
         spec = replace(spec, wording=_plan_wording(spec, studies))
     before = base.trained_on if init_from else {}

@@ -17,7 +17,7 @@ from monai_align.networks.model_folder import ModelSpec
 
 FORMAT_VERSION = 1
 STAGES = ("tag", "report")
-_LEAST_UNCHANGED = 0.8  # of a run's studies, when another version has read their reports
+_MOST_CHANGED = 0.2  # of a run's studies, when another version has read their reports
 
 logger = logging.getLogger(__name__)
 
@@ -31,12 +31,11 @@ class RunRecord(NamedTuple):
 
 def _read_differently(began: dict[str, Any], now: dict[str, Any]) -> bool:
     """Whether two `trained_on` differ no more than two versions' readings of the same reports do."""
-    if began.get("labeler") == now.get("labeler"):
+    if began.get("labeler") == now.get("labeler") or began["report_tags"] != now["report_tags"]:
         return False
-    marks, marks_now = set(began["marks"].split()), set(now["marks"].split())
-    counts = began["studies"], now["studies"]
-    unchanged = len(marks & marks_now) / max(len(marks), len(marks_now))
-    return min(unchanged, min(counts) / max(counts)) >= _LEAST_UNCHANGED
+    marks, marks_now = set(began["marks"].split()), set(now["marks"].split())  # both hold any start model's too
+    changed = max(len(marks - marks_now), len(marks_now - marks), abs(began["studies"] - now["studies"]))
+    return changed <= _MOST_CHANGED * began["studies"]
 
 
 class RunFolder:

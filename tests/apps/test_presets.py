@@ -4,7 +4,7 @@ import json
 
 import pytest
 from helpers import CONFIGS, train
-from monai.bundle import ConfigParser
+from monai.bundle import ConfigParser, ConfigWorkflow
 
 from monai_align import InputError
 from monai_align.networks.model_folder import read_spec
@@ -59,9 +59,45 @@ def test_every_value_of_a_preset_is_read_by_train_json():
     assert names and [name for name in names if f"@preset.get('{name}'" not in config] == []
 
 
-def test_a_width_that_is_no_number_is_named(phantoms, tmp_path):
-    with pytest.raises(InputError, match="--architecture#hidden_size must be a whole number"):
-        train(phantoms, tmp_path, **{"architecture#hidden_size": "wide"})
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, [1e-2, 16, True]),
+        ({"learning_rate": 1e-4}, [1e-4, 16, True]),
+        ({"decoding#beam_size": 3}, [1e-2, 0, False]),
+        ({"decoding#samples": 0}, [1e-2, 0, False]),
+    ],
+)
+def test_a_default_gives_way_to_an_option_that_it_would_overrule(given, expected, phantoms):
+    options = {"dataset_dir": str(phantoms), "frozen_stages": 4, **given}
+    workflow = ConfigWorkflow(str(CONFIGS / "train.json"), workflow_type="train", logging_file=False, **options)
+    workflow.initialize()
+    assert [
+        workflow._run_expr(id)[0] for id in ("tag_learning_rate", "decoding#samples", "decoding#compose")
+    ] == expected
+
+
+def test_a_tag_model_keeps_its_tags_and_the_slow_backbone_is_pointed_out(phantoms, tmp_path, caplog):
+    tags = train(phantoms, tmp_path, max_epochs=0, tag_epochs=1, report_tags=False)
+    assert "The backbone trains on the CPU" in caplog.text
+    assert values("report_tags architecture#backbone", dataset_dir=str(phantoms), init_from=str(tags)) == [
+        False,
+        "test_resnet",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"architecture#hidden_size": "wide"}, "--architecture#hidden_size must be a whole number"),
+        ({"preset": "phantoms"}, "--preset must be an object"),
+        ({"defaults": {"max_epoch": 2}}, "'max_epoch' is not one that the config reads"),
+        ({"defaults": {"lr_decay": "fast"}}, "--lr_decay must be a number"),
+    ],
+)
+def test_mistakes_in_defaults_are_named(given, message, phantoms, tmp_path):
+    with pytest.raises(InputError, match=message):
+        train(phantoms, tmp_path, **given)
 
 
 def test_a_blind_run_ends_by_saying_so_with_what_to_try(phantoms, tmp_path, capsys):

@@ -14,6 +14,7 @@ from helpers import TINY, missing, read_lines, run_bundle, running, same_weights
 
 import monai_align
 from monai_align import InputError
+from monai_align.errors import user_error
 from monai_align.networks.model_folder import read_spec
 
 HERE = Path(__file__).parent
@@ -94,6 +95,8 @@ def test_an_unfinished_run_resumes_by_the_same_command(run, stored, caplog):
 def test_a_run_resumes_if_a_report_has_lost_its_section_but_not_on_other_studies(stored, caplog):
     with pytest.raises(InputError, match="on other studies"):
         resume("default", unit="image")
+    with pytest.raises(InputError, match="on other studies"):
+        resume("default", report_tags=True)
     table = stored / "data" / "studies.jsonl"
     table.write_text(table.read_text() + json.dumps({**read_lines(table)[5], "id": "new", "patient_id": "new"}) + "\n")
     resume("default")
@@ -120,6 +123,9 @@ def test_a_copied_bundle_infers_evaluates_trains_and_resumes_by_its_own_configs(
     reports = [line["report"] for line in read_lines("whole.jsonl")]
     for folder in ("inferred", "evaluated"):
         assert [line["report"] for line in read_lines(f"{folder}/predictions.jsonl")] == reports
+    with pytest.raises(RuntimeError) as refusal:
+        run("training", "train", **TINY, output_dir="trained", aha_learning_rate=1e-4)
+    assert "older bundle" in str(user_error(refusal.value))
     run("training", "train", **TINY, output_dir="trained")
     run("training", "train small", **pin.OPTIONS, output_dir="runs/small")
     assert all(monai_align.load(folder)(IMAGE)["tags"] for folder in ("trained", "runs/small"))

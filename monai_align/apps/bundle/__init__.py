@@ -6,7 +6,7 @@ from monai_align.apps.bundle.options import check_options, default_output, join_
 from monai_align.apps.bundle.presets import preset, stored_options
 from monai_align.apps.bundle.results import show_results
 from monai_align.apps.bundle.training import advise, begin_training, finish_training, store_model
-from monai_align.apps.bundle.workflow import find_root
+from monai_align.apps.bundle.workflow import find_root, is_given
 from monai_align.engines.aha_recipe import parameter_groups
 from monai_align.engines.planning import has_reports, knows_tags, state_dropout, tags_in
 from monai_align.networks.model_folder import read_spec
@@ -21,6 +21,7 @@ __all__ = [
     "finish_evaluation",
     "finish_training",
     "has_reports",
+    "is_given",
     "join_processes",
     "knows_tags",
     "parameter_groups",

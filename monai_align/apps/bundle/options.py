@@ -35,6 +35,8 @@ _COUNTS += ["frozen_stages", "report_frozen_stages"]
 _POSITIVE_COUNTS = ["batch_size", "val_interval", "min_word_count", "architecture#hidden_size"]
 _NUMBERS = ["learning_rate", "tag_learning_rate", "aha_learning_rate", "lr_decay", "tag_lr_decay"]
 _NUMBERS += ["checkpoint_minutes", "view_dropout", "state_dropout", "false_alarms"]
+_OBJECTS = ["architecture", "decoding", "defaults", "preset"]
+_NEEDS_PRESETS = ["aha_learning_rate", "cpu_amp"]  # which a bundle copied from version 0.1.0 would ignore
 _WORDS = {"true": True, "false": False, "null": None}
 _TRACKING = ("tracking_uri", "experiment_name", "run_name", "save_execute_config")  # added by MONAI's --tracking
 
@@ -113,11 +115,22 @@ def _check(name: str, value: Any) -> None:
         raise InputError(f"--{name} must be a path, got {value!r}")
     if name in _FLAGS and value not in (True, False):
         raise InputError(f"--{name} must be true or false, got {value!r}")
+    if name in _OBJECTS and not isinstance(value, dict):
+        raise InputError(f"--{name} must be an object of names and values, got {value!r}")
     least = 1 if name in _POSITIVE_COUNTS else 0
     if name in _COUNTS + _POSITIVE_COUNTS and not (type(value) is int and value >= least):
         raise InputError(f"--{name} must be a whole number, {least} or more, got {value!r}")
     if name in _NUMBERS and not (type(value) in (int, float) and 0 <= value < math.inf):
         raise InputError(f"--{name} must be a number, 0 or more, got {value!r}")
+
+
+def _check_defaults(config: dict[str, Any], text: str) -> None:
+    for name, value in config.get("defaults", {}).items():
+        if f"@preset.get('{name}'" not in text:
+            raise InputError(f"defaults: {name!r} is not one that the config reads with @preset.get")
+        _check(name, value)
+    if "preset" not in config and (unread := [name for name in _NEEDS_PRESETS if name in config]):
+        raise InputError(f"--{unread[0]} is not an option of this older bundle; copy it anew with `monai-align bundle`")
 
 
 def check_options(config_name: str) -> None:
@@ -144,6 +157,7 @@ def check_options(config_name: str) -> None:
             raise InputError(
                 f"--{name} is not an option of {config_name}" + (f"; did you mean --{close[0]}?" if close else "")
             )
+    _check_defaults(config, text)
     config.update({name: _protected(config[name]) for name in _PATHS if name in config})
     if "architecture" in config:
         width = config["architecture"].get("hidden_size", 1) if isinstance(config["architecture"], dict) else 1

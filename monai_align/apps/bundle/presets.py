@@ -10,7 +10,7 @@ from monai_align.files import read_json
 from monai_align.locations import packaged_bundle
 from monai_align.networks.model_folder import ModelSpec, read_spec
 
-_TAG_MODEL_OPTIONS = ("backbone", "backbone_stage", "backbone_args", "tag_pooling")
+_TAG_MODEL_OPTIONS = ("backbone", "backbone_stage", "backbone_args", "tag_pooling", "report_tags")
 
 
 def _read_preset(bundle_root: str, name: str) -> dict[str, Any]:
@@ -30,9 +30,7 @@ def stored_options(start_from: str | None, resume_from: str | None) -> dict[str,
     if not start_from:
         return {}
     spec = read_spec(start_from)
-    if spec.words:
-        return _model_options(spec)
-    return {name: value for name, value in spec.architecture.items() if name in _TAG_MODEL_OPTIONS}
+    return {name: value for name, value in _model_options(spec).items() if spec.words or name in _TAG_MODEL_OPTIONS}
 
 
 def preset(bundle_root: str, overlay: dict[str, Any], stored: dict[str, Any], **applies: bool) -> dict[str, Any]:
@@ -45,6 +43,7 @@ def preset(bundle_root: str, overlay: dict[str, Any], stored: dict[str, Any], **
         applies: for each preset's name, whether this run is of its kind.
     """
     values: dict[str, Any] = {}
-    for name in filter(applies.get, applies):
-        values |= _read_preset(bundle_root, name)
+    for name, applied in applies.items():
+        if applied:
+            values |= _read_preset(bundle_root, name)
     return values | overlay | stored

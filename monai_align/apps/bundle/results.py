@@ -59,7 +59,9 @@ def _remedies(scores: dict[str, Any], spec: ModelSpec) -> list[str]:
     if scores["studies"] < FEWEST_STUDIES or scores["micro_recall"] is None:
         remedies.append(f"validate on {FEWEST_STUDIES} studies or more, with findings among them: fewer show little")
     if not spec.architecture.get("tag_states"):
-        remedies.append("tell the decoder which tags are present: --architecture#tag_states true, which needs AHA")
+        remedies.append(
+            "train a new model with AHA, and tell it which tags are present: --architecture#tag_states true"
+        )
     elif not spec.decoding.get("samples"):
         remedies.append("let the tags choose among several drafts: --decoding#samples 16")
     if not spec.tag_findings:

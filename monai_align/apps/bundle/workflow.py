@@ -27,6 +27,12 @@ def running_workflow() -> ConfigWorkflow | None:
     return next((names["self"] for names in _callers() if isinstance(names.get("self"), ConfigWorkflow)), None)
 
 
+def is_given(*ids: str) -> bool:
+    """Whether the user, or an overlay, has replaced the default of any of these ids."""
+    workflow = running_workflow()
+    return bool(workflow and any("@preset" not in str(workflow.parser.get(id, "@preset")) for id in ids))
+
+
 def find_root() -> str:
     """The bundle whose config is being evaluated, or failing that the installed one."""
     if workflow := running_workflow():
