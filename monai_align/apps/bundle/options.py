@@ -157,7 +157,7 @@ def check_options(config_name: str) -> None:
             raise InputError(
                 f"--{name} is not an option of {config_name}" + (f"; did you mean --{close[0]}?" if close else "")
             )
-    _check_defaults(config, text)
+    _check_defaults(config, text + json.dumps(known))
     config.update({name: _protected(config[name]) for name in _PATHS if name in config})
     if "architecture" in config:
         width = config["architecture"].get("hidden_size", 1) if isinstance(config["architecture"], dict) else 1
