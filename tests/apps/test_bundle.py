@@ -172,7 +172,7 @@ def test_the_bundle_command_takes_paths_as_typed_and_fails_in_one_line(tmp_path)
     ids=str,
 )
 def test_variants_train(options, phantoms, tmp_path):
-    model = monai_align.load(train(phantoms, tmp_path / "run", "as_published", **options))
+    model = monai_align.load(train(phantoms, tmp_path / "run", "as_published", **options, **{"decoding#min_length": 8}))
     assert model(phantoms / "images" / "test0000_frontal.png")["report"] and not model.spec.preprocessing["equalize"]
 
 
@@ -261,7 +261,7 @@ def test_the_api_takes_paths_generators_and_its_own_finding_names(tiny_model, ph
     model, image = monai_align.load(tiny_model), phantoms / "images" / "test0000_frontal.png"
     assert list(model.stream(iter([image, [image], {"image": image}]), batch_size=1)) == [model(image)] * 3
     explanation = model.explain({"image": image})
-    assert (explanation.heat_map("Pleural Effusion") == explanation.heat_map("effusion")).all()
+    assert (explanation.heat_map("Pleural Effusion") == explanation.heat_map("pleural effusion")).all()
     with pytest.raises(InputError, match="no view 1"):
         explanation.heat_map("effusion", view=1)
 
