@@ -1,4 +1,4 @@
-"""The paper's Table 2, then our additions, each row over several seeds. It prints Markdown tables.
+"""The paper's Table 2, each row over several seeds. It prints Markdown tables.
 
     python benchmarks/paper_tables.py IU_FOLDER OUTPUT_FOLDER [--epochs N] [--seeds 0 1 2] [--cpu-amp]
 
@@ -29,28 +29,19 @@ from monai_align.metrics import score_predictions
 from monai_align.networks.model_folder import load_network, read_spec, save_model
 
 CONFIGS = Path(__file__).resolve().parent.parent / "bundle" / "configs"
-PAPER: dict[str, object] = {"architecture#region_positions": False, "architecture#tag_states": False}
-#: Each run's options, over those of the small overlay.
-RUNS: dict[str, dict[str, object]] = {
-    "baseline": {**PAPER, "architecture#num_rounds": 0},
-    **{f"aha{n}": {**PAPER, "architecture#multi_grained": False, "architecture#num_rounds": n} for n in (1, 2, 3, 4)},
-    "mgt": PAPER,
-    "ours": {},
-}
 
 
 class Row(NamedTuple):
     name: str
     run: str
-    beam: bool = True  # False decodes in the model's own way
+    rounds: int
+    multi_grained: bool = False
 
 
 ROWS = [
-    Row("Baseline", "baseline"),
-    *(Row(f"AHA, N = {n}", f"aha{n}") for n in (1, 2, 3, 4)),
-    Row("AHA + MGT", "mgt"),
-    Row("+ tag states, positions", "ours"),
-    Row("+ 16 drafts, composed", "ours", beam=False),
+    Row("Baseline", "baseline", 0),
+    *(Row(f"AHA, N = {n}", f"aha{n}", n) for n in (1, 2, 3, 4)),
+    Row("AHA + MGT", "mgt", 3, multi_grained=True),
 ]
 COLUMNS = {f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)}
 COLUMNS |= {"meteor": "METEOR", "rouge_l": "ROUGE-L", "micro_f1": "Finding F1"}
@@ -73,14 +64,15 @@ def tag_model(output: Path) -> Path:
     return folder
 
 
-def trained(run: str, seed: int, args: argparse.Namespace) -> Path:
+def trained(row: Row, seed: int, args: argparse.Namespace) -> Path:
     """A run's folder, with its model and the measure of how it uses the image."""
-    folder, cache = args.output / f"{run}-{seed}", args.output / "cache"
+    folder, cache = args.output / f"{row.run}-{seed}", args.output / "cache"
     if not (folder / "model").exists():
         options = {"dataset_dir": args.dataset, "init_from": tag_model(args.output), "cache_dir": cache}
-        options |= {"tag_epochs": 0, "report_frozen_stages": 4, "max_epochs": args.epochs, "cpu_amp": args.cpu_amp}
-        options |= {"architecture#input_check": False, "seed": seed}
-        train(output_dir=folder, **options, **RUNS[run])
+        options |= {"tag_epochs": 0, "max_epochs": args.epochs, "cpu_amp": args.cpu_amp}
+        options |= {f"architecture#{name}": False for name in ("input_check", "region_positions", "tag_states")}
+        options |= {"architecture#num_rounds": row.rounds, "architecture#multi_grained": row.multi_grained}
+        train(output_dir=folder, seed=seed, **options)
     if not (folder / "image_use.json").exists():
         write_json(folder / "image_use.json", image_use.measure(args.dataset, folder, cache))
     return folder
@@ -88,15 +80,15 @@ def trained(run: str, seed: int, args: argparse.Namespace) -> Path:
 
 def test_reports(row: Row, seed: int, args: argparse.Namespace) -> list[Any]:
     """The predictions for the test split, from the features that all rows share."""
-    folder = trained(row.run, seed, args)
-    file = folder / ("beam.jsonl" if row.beam else "composed.jsonl")
+    folder = trained(row, seed, args)
+    file = folder / "beam.jsonl"
     if not file.exists():
         spec, network = read_spec(folder), load_network(folder)
         studies = read_dataset(args.dataset).split("test")
         dataset = TrainingDataset(studies, dict, spec.preprocessing, args.output / "cache")
         network.backbone.freeze(4)
         dataset.prepare(network.backbone)
-        steps = pipeline.inferer(spec, 3 if row.beam else None), pipeline.postprocessing(spec), torch.device("cpu")
+        steps = pipeline.inferer(spec), pipeline.postprocessing(spec), torch.device("cpu")
         batches = [pipeline.predict(batch, network, *steps) for batch in evaluation_loader(dataset, 32)]
         write_text(file, "".join(f"{json.dumps(prediction)}\n" for batch in batches for prediction in batch))
     return read_predictions(file)
@@ -132,7 +124,7 @@ def show_scores(written: dict[tuple[Row, int], list[Any]], args: argparse.Namesp
 
 def show_image_use(args: argparse.Namespace) -> None:
     lines = []
-    for row in (row for row in ROWS if row.beam):
+    for row in ROWS:
         runs = [read_json(args.output / f"{row.run}-{seed}" / "image_use.json") for seed in args.seeds]
         own, other = ([run[name] for run in runs] for name in ("own_regions", "other_regions"))
         rises = [run["other_regions"] - run["own_regions"] for run in runs]

@@ -38,9 +38,9 @@ def test_the_threshold_trades_findings_and_the_text_follows(phantoms):
     assert likeliest.title() in one["flagged"] and label_report(one["report"])[likeliest.title()] == 1
 
 
-def test_a_threshold_that_would_do_nothing_is_refused(tiny_model):
+def test_a_threshold_that_would_do_nothing_is_refused(phantoms, tmp_path):
     with pytest.raises(InputError, match="without tag_states"):
-        monai_align.load(tiny_model, threshold=0.3)
+        monai_align.load(train(phantoms, tmp_path, "as_published"), threshold=0.3)
 
 
 def test_damaged_wording_is_refused(tmp_path):
