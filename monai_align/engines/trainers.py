@@ -195,7 +195,7 @@ class ReportTrainer(_StageTrainer):
     under it is frozen and `tags_trained` says that it has learnt already.
 
     A network with `tag_states` is told the true tags, each hidden with its probability in `state_dropout`.
-    With `new_projection`, the regions that AHA reads are standardized before the first step.
+    `standardize` is for an untrained projection: it centres and scales AHA's regions before the first step.
     """
 
     stage = "report"
@@ -205,15 +205,15 @@ class ReportTrainer(_StageTrainer):
         *args: Any,
         tags_trained: bool = True,
         state_dropout: Sequence[float] = (0.0,),
-        new_projection: bool = False,
+        standardize: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         self.tags_trained, self.state_dropout = tags_trained, torch.tensor(state_dropout, device=self.state.device)
-        self.new_projection = new_projection
+        self.standardize = standardize
 
     def _initialize(self) -> None:
-        if self.new_projection and self.model.aha is not None:
+        if self.standardize and self.model.aha is not None:
             standardize_regions(self.model, self.loaders[0].dataset)
 
     def _select_parameters(self) -> None:
