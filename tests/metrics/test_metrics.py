@@ -10,6 +10,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 from sklearn import metrics as sk
+from systems import NORMAL, SENTENCES, system
 
 from monai_align import InputError
 from monai_align.data.layouts.common import LABEL_COLUMNS
@@ -18,22 +19,6 @@ from monai_align.metrics.clinical import f1_and_chance, joint_score, label_matri
 from monai_align.metrics.protocol import Protocol, clean_for_scoring
 from monai_align.metrics.text import TEXT_SCORES
 from monai_align.text import label_report
-
-NORMAL = "The lungs are clear. No pneumothorax."
-SENTENCES = ["The heart is enlarged.", "There is a left effusion.", "A 1.5 cm nodule is seen.", "Mild pulmonary edema."]
-
-
-def system(accuracy, studies=120, seed=0):
-    """Predictions that copy each of the reference's findings with this probability, and otherwise guess."""
-    truth, rng, rows = random.Random(0), random.Random(seed + 1), []
-    for i in range(studies):
-        true = [truth.random() < 0.25 for _ in SENTENCES]
-        stated = [has if rng.random() < accuracy else rng.random() < 0.25 for has in true]
-        texts = [
-            " ".join([*(s for s, on in zip(SENTENCES, side, strict=True) if on), NORMAL]) for side in (stated, true)
-        ]
-        rows.append({"id": f"{i:03}", "report": texts[0], "reference": texts[1]})
-    return rows
 
 
 def score(rows, **options):

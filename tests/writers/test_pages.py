@@ -7,7 +7,7 @@ from helpers import wait_for, write_image, write_lines
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 from sklearn.metrics import cohen_kappa_score
-from test_metrics import system
+from systems import system
 
 from monai_align.metrics.preferences import tally_picks
 from monai_align.writers.pages import file_stem
