@@ -12,6 +12,7 @@ from monai.engines import IterationEvents, SupervisedTrainer
 from monai.handlers import ValidationHandler
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
+from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader, Subset
 
 from monai_align import distributed
@@ -24,10 +25,20 @@ from monai_align.pipeline import Batch, choose_device
 logger = logging.getLogger(__name__)
 
 
+class _DepthwiseInFloat32(TorchFunctionMode):
+    """On a CPU the backward pass of a depthwise convolution is up to 50 times slower in bfloat16."""
+
+    def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is F.conv2d and args[1].requires_grad and args[1].shape[1] == 1:
+            with torch.autocast("cpu", enabled=False):
+                return func(args[0].float(), *args[1:], **kwargs or {}).bfloat16()
+        return func(*args, **kwargs or {})
+
+
 def _in_bfloat16(inferer: Any) -> Any:
     def infer(*args: Any, **kwargs: Any) -> Any:
         # On a CPU the fused attention's backward pass is the slower one in bfloat16.
-        with torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
+        with torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH), _DepthwiseInFloat32():
             return inferer(*args, **kwargs)
 
     return infer
