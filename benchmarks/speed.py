@@ -2,33 +2,42 @@
 
     python benchmarks/speed.py [--device cuda] [PART ...]
 
-It needs `pip install transformers`. On a GPU it also checks the results against the CPU's.
+`other_decoders` needs `pip install transformers`. On a GPU it also checks the results against the CPU's.
 """
 
 import argparse
 import copy
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import gdcm
+import numpy as np
+import pydicom
 import timm
 import torch
 from PIL import Image
+from pydicom import uid
 from torch import Tensor
+from torch.profiler import profile
 from torch.utils.flop_counter import FlopCounterMode
 
 import monai_align
+from monai_align import pipeline
 from monai_align.data import read_dataset, write_phantoms
 from monai_align.engines import ReportLoss
 from monai_align.inferers import ReportInferer, beam_search
 from monai_align.networks import AlignTransformer, MultiGrainedTransformer
 
 WORDS, VOCABULARY, TAGS, STUDIES, BEAMS = 60, 760, 42, 16, 3
+PRODUCTS = re.compile(r"aten::(?:add|badd)?b?mm$|convolution|attention")  # the kernels whose FLOPs are counted
 
 
 def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
@@ -57,6 +66,17 @@ def show(work: str, ours: float, beside: str, theirs: float) -> None:
     )
 
 
+def show_kernels(work: Callable[[], Any], ideal: float) -> None:
+    """What bounds the ratio to the FLOPs on a CPU: the matrix kernels' own time, and the costliest of the rest."""
+    with profile() as profiler:
+        work()
+    times = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}
+    products = sum(time for name, time in times.items() if PRODUCTS.search(name))
+    rest = sorted((name for name in times if not PRODUCTS.search(name)), key=times.get, reverse=True)[:4]
+    print(f"  in matrix kernels alone: {products:.2f} s, ratio {products / ideal:.2f}")
+    print(f"  next: {', '.join(f'{name} {times[name]:.2f} s' for name in rest)}", flush=True)
+
+
 @dataclass
 class Recomputing:
     """The same decoder with no cache, for the same search: it reads the whole prefix for every word."""
@@ -83,6 +103,19 @@ def paper_network(device: torch.device) -> AlignTransformer:
 
 @torch.no_grad()
 def decoding(device: torch.device) -> None:
+    decoder, grains = paper_network(device).decoder.eval(), torch.randn(STUDIES, 3, 10, 512, device=device)
+
+    def search() -> None:
+        beam_search(decoder, grains, None, BEAMS, WORDS, WORDS)
+
+    ideal = ideal_seconds(search, device)
+    show(f"Decoding {STUDIES} studies", seconds(search), "its FLOPs", ideal)
+    if device.type == "cpu":
+        show_kernels(search, ideal)
+
+
+@torch.no_grad()
+def other_decoders(device: torch.device) -> None:
     from transformers import GPT2Config, GPT2LMHeadModel
 
     decoder, grains, found = paper_network(device).decoder.eval(), torch.randn(STUDIES, 3, 10, 512, device=device), {}
@@ -93,7 +126,6 @@ def decoding(device: torch.device) -> None:
     cached, work = seconds(lambda: search(decoder)), f"Decoding {STUDIES} studies"
     show(work, cached, "recomputing the prefix", seconds(lambda: search(Recomputing(decoder)), 1))
     print(f"  the same words: {torch.equal(*found.values())}")
-    show(work, cached, "its FLOPs", ideal_seconds(lambda: search(decoder), device))
 
     size = sum(parameter.numel() for parameter in decoder.parameters())
     layers = (size - (VOCABULARY + 128) * 512) // (12 * 512**2)
@@ -122,6 +154,8 @@ def training(device: torch.device) -> None:
 
     ideal = ideal_seconds(step, device)
     show(f"A training step of {STUDIES}", seconds(step, 2), "its FLOPs", ideal)
+    if device.type == "cpu":
+        show_kernels(step, ideal)
 
 
 def films(folder: Path, count: int) -> list[Path]:
@@ -148,6 +182,49 @@ def folder(device: torch.device) -> None:
             show(f"Reports for {len(files)} films, {views} to a study", ours, "ResNet-50 forward", theirs)
 
 
+def write_dicom(file: Path, source: Path, syntax: int) -> Path:
+    """A film of 12 bits, with a detector's noise, in one of GDCM's transfer syntaxes."""
+    greys = np.asarray(Image.open(source)) * 15.0
+    noisy = (greys + 100 + np.random.default_rng(0).normal(0, 12, greys.shape)).clip(0, 4095).astype(np.uint16)
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID, dataset.Modality = uid.ComputedRadiographyImageStorage, "CR"
+    dataset.set_pixel_data(noisy, "MONOCHROME2", 12)
+    dataset.WindowCenter, dataset.WindowWidth = 2048, 4096
+    dataset.save_as(file, enforce_file_format=True)
+    reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+    reader.SetFileName(str(file))
+    reader.Read()
+    change.SetTransferSyntax(gdcm.TransferSyntax(syntax))
+    change.SetInput(reader.GetImage())
+    change.Change()
+    writer.SetFileName(str(file))
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    writer.Write()
+    return file
+
+
+def dicom(device: torch.device) -> None:
+    """Decoding alone is pydicom's `pixel_array` of each file in turn, with the decoder that the reports use."""
+    model, count = monai_align.load(device=str(device)), 2 * STUDIES
+    kinds = {
+        "JPEG 2000": (gdcm.TransferSyntax.JPEG2000Lossless, "pillow"),
+        "lossless JPEG": (gdcm.TransferSyntax.JPEGLosslessProcess14_1, "gdcm"),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        (source,) = films(Path(scratch), 1)
+        loaded = pipeline.StudyDataset([{"id": "", "image": [source]}], pipeline.preprocessing(model.spec))[0]
+        steps = model.network, pipeline.inferer(model.spec), pipeline.postprocessing(model.spec), device
+        alone = seconds(lambda: pipeline.predict(pipeline.collate_studies([loaded] * STUDIES), *steps)) * 2
+        for name, (syntax, plugin) in kinds.items():
+            file = write_dicom(Path(scratch, "film.dcm"), source, syntax)
+            decoding = count * seconds(partial(pydicom.pixels.pixel_array, file, decoding_plugin=plugin))
+            model(file)  # the first starts the decoder's process
+            ours = seconds(lambda file=file: list(model.stream([file] * count)), 1)
+            slower = "decoding alone" if decoding > alone else "the model alone"
+            show(f"Reports for {count} films in {name}", ours, slower, max(decoding, alone))
+
+
 def start_up(device: torch.device) -> None:
     def python(*arguments: Any) -> float:
         return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True))
@@ -172,7 +249,7 @@ def agreement(device: torch.device) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (decoding, training, folder, start_up, agreement)}
+    parts = {part.__name__: part for part in (decoding, other_decoders, training, folder, dicom, start_up, agreement)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     parser.add_argument("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")

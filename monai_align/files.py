@@ -136,6 +136,12 @@ def refuse_existing(*paths: PathLike) -> None:
             raise InputError(f"{path}: already exists; choose another name")
 
 
+def refuse_filled(folder: PathLike, consequence: str) -> None:
+    """Raise unless the folder is new or empty."""
+    if Path(folder).exists() and (not Path(folder).is_dir() or any(Path(folder).iterdir())):
+        raise InputError(f"{folder}: is not an empty folder, so {consequence}")
+
+
 def refuse_foreign(path: PathLike | None, kind: str) -> None:
     """Raise unless `path` is free or holds an earlier output of ours of this kind, so that a slip loses nothing."""
     if path is None or not os.path.lexists(path):

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice, zip_longest
 from numbers import Real
 from typing import Any, cast
@@ -41,6 +44,7 @@ _KNOWN = {
 }
 #: What loading a study adds to it, for the postprocessing.
 _LOADED = ("warnings", "image_frames")
+_MOST_READERS = 4  # threads, each of which holds one film at its full size
 _CHECKED_DRAFTS = 2  # drafts only supply the wording of checked statements, so more would change little
 
 
@@ -192,6 +196,22 @@ def _as_study(given: Study | PathLike | Sequence[PathLike]) -> Study:
     return cast(Study, {"id": min(map(os.path.basename, paths), default=""), **study, "image": paths})
 
 
+@contextmanager
+def _reader_threads() -> Iterator[ThreadPoolExecutor]:
+    """Threads whose work is done when the block ends.
+
+    The readers silence their libraries' warnings, but Python has one filter for all threads. So all are silenced for
+    the block, which no thread outlives.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        readers = ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_READERS))
+        try:
+            yield readers
+            readers.shutdown()
+        finally:
+            readers.shutdown(cancel_futures=True)
+
+
 class Pipeline:
     """A model folder, ready to write reports. `monai_align.load` makes one."""
 
@@ -218,10 +238,21 @@ class Pipeline:
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, got {batch_size}")
         prepare, infer, finish = self._steps
-        waiting = map(_as_study, studies)
-        while dataset := StudyDataset(list(islice(waiting, batch_size)), prepare):
-            batch = collate_studies([dataset[i] for i in range(len(dataset))])
-            yield from predict(batch, self.network, infer, finish, self.device)
+
+        def load(study: Study | PathLike | Sequence[PathLike]) -> dict[str, Any]:
+            return StudyDataset([_as_study(study)], prepare)[0]
+
+        waiting = iter(studies)
+        read_ahead = isinstance(studies, Sequence)  # any other source may wait for a result before it gives more
+        started: list[Future] = []
+        while (unread := list(islice(waiting, batch_size))) or started:
+            with _reader_threads() as readers:
+                previous, started = started, [readers.submit(load, study) for study in unread]
+                if not read_ahead:
+                    previous, started = started, []
+                batch = collate_studies([loading.result() for loading in previous])
+                predictions = predict(batch, self.network, infer, finish, self.device)
+            yield from predictions
 
     def __call__(self, image: Study | PathLike | Sequence[PathLike]) -> Prediction:
         """The prediction for one study, given as one image file or its several views. Raises `InputError`."""

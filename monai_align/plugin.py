@@ -14,4 +14,5 @@ from monai_align.engines import (
     teachers,
 )
 from monai_align.handlers import checkpoints, predictions, progress, validation
+from monai_align.networks import encoder
 from monai_align.transforms import augmentation

@@ -6,8 +6,7 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from monai_align.errors import InputError
-from monai_align.files import PathLike, atomic_folder, read_json, write_json, write_text
+from monai_align.files import PathLike, atomic_folder, read_json, refuse_filled, write_json, write_text
 from monai_align.locations import packaged_bundle
 
 
@@ -33,8 +32,7 @@ def _replace_model(bundle: Path, model_dir: PathLike) -> None:
 
 def copy_bundle(folder: PathLike, model_dir: PathLike | None = None) -> None:
     """Write the bundle into a new or empty folder, with `model_dir`'s model in place of its own if one is given."""
-    if Path(folder).exists() and (Path(folder).is_file() or any(Path(folder).iterdir())):
-        raise InputError(f"{folder}: is not an empty folder, so the bundle was not copied to it")
+    refuse_filled(folder, "the bundle was not copied to it")
     with atomic_folder(folder) as draft:
         for file in filter(Path.is_file, packaged_bundle().rglob("*")):  # an installed package may be read-only
             (target := draft / file.relative_to(packaged_bundle())).parent.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,7 @@ from monai_align.engines.recalibration import Recalibration, has_enough_cases
 from monai_align.engines.tag_logits import tag_logits
 from monai_align.engines.thresholds import FEWEST_CASES, FEWEST_NORMALS
 from monai_align.errors import InputError
+from monai_align.files import refuse_filled
 from monai_align.networks.model_folder import ModelSpec, find_model, load_network, read_spec, read_tensors, save_model
 from monai_align.pipeline import choose_device
 from monai_align.records import Study
@@ -69,8 +70,7 @@ def _read_studies(args: Namespace, spec: ModelSpec) -> tuple[StudyIndex, list[St
 
 def run_calibrate(args: Namespace) -> None:
     out = Path(args.out)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out}: is not an empty folder; choose another name")
+    refuse_filled(out, "nothing was written to it")
     folder, device = find_model(args.model), choose_device(args.device)
     spec, network = read_spec(folder), load_network(folder)
     index, studies = _read_studies(args, spec)

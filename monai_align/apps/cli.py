@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -33,7 +35,8 @@ _COMMANDS = {
     "hit-study": ("make a blind side-by-side page for radiologists", scoring.hit_study, "text_commands"),
     "hit-tally": ("tally the radiologists' answers", scoring.hit_tally, "text_commands"),
     "calibrate": ("fit a model's probabilities and thresholds to your own studies", models.calibrate, "calibrate"),
-    "bundle": ("copy the MONAI Bundle into a folder", models.bundle, "bundle_copy"),
+    "bundle": ("copy the MONAI Bundle into a folder", models.folder_and_model, "bundle_copy"),
+    "export": ("write a model's tags and heat maps as an ONNX file", models.folder_and_model, "export"),
     "serve": ("run MONAI Label, with a review page, on a folder of images", review.serve, "label.serve"),
     "listen": ("run a DICOM node that drafts the studies that a PACS sends it", node.listen, "node.listen"),
     "install-label": ("install MONAI Label with pip, leaving the core packages as they are", None, "label.serve"),
@@ -52,9 +55,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _collect_garbage_rarely() -> None:
+    """Importing MONAI makes a million objects that last. Python would search them for cycles again and again."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = _parser().parse_args(argv)
+    if argv is None:  # the process is ours
+        _collect_garbage_rarely()
     logger, handler = logging.getLogger("monai_align"), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -16,6 +16,7 @@ from monai_align.data.dicom_headers import starts_as_dicom
 from monai_align.data.images.borders import Box
 from monai_align.data.images.limits import Turn
 from monai_align.data.images.pictures import PICTURE_SIDE, data_url, display_film, fitted, glow
+from monai_align.data.images.preparation import read_for_size, square_image
 from monai_align.data.images.reading import read_radiograph
 from monai_align.errors import InputError
 from monai_align.networks.film_check import set_right
@@ -23,7 +24,7 @@ from monai_align.records import Prediction, View
 from monai_align.text import label_report
 from monai_align.text.tag_roles import leading_tags
 from monai_align.text.tokenizer import split_sentences
-from monai_align.transforms.radiograph import LoadRadiograph, read_for_size
+from monai_align.transforms.radiograph import LoadRadiograph
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +52,7 @@ def read_film(file: str, loader: LoadRadiograph, view: View | None = None) -> Fi
     film, _, turn = read_radiograph(file)
     is_whole = min(film.shape) < 4 * loader.size or starts_as_dicom(file)
     seen = film if is_whole else read_for_size(file, loader.size).pixels  # a large JPEG was read as a reduced copy
-    image, box = loader._prepare(file, seen)
+    image, box = square_image(file, seen, loader.size, loader.equalize)
     scales = np.divide(film.shape, seen.shape)
     rows, columns = (slice(round(s.start * k), round(s.stop * k)) for s, k in zip(box, scales, strict=True))
     shown = display_film(film, (rows, columns))

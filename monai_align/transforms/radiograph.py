@@ -12,31 +12,14 @@ import torch
 from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
-from PIL import Image
 
 from monai_align.data.dicom_headers import identities, starts_as_dicom
-from monai_align.data.images.borders import Box, content_box
-from monai_align.data.images.limits import MIN_SIDE, Radiograph, check_views
-from monai_align.data.images.reading import read_radiograph
+from monai_align.data.images.limits import MIN_SIDE, check_views
+from monai_align.data.images.preparation import prepare_film
 from monai_align.data.layouts.common import view_name
 from monai_align.errors import InputError
 from monai_align.files import PathLike
 from monai_align.transforms.views import Frame, midline_contrast
-
-_BLANK_SHARE = 0.98  # of pixels with one value; a burnt-in label doesn't make a blank film an image
-
-
-def read_for_size(path: str, size: int) -> Radiograph:
-    """The film with the detail that an image of this size needs, which for a large JPEG is not all."""
-    return read_radiograph(path, enough=2 * size)
-
-
-def _histogram(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's bin, and each bin's count. A bin holds one value, and bins rise with it."""
-    if pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2:
-        return pixels, np.bincount(pixels.ravel())
-    _, bins, counts = np.unique(pixels, return_inverse=True, return_counts=True)
-    return bins.reshape(pixels.shape), counts
 
 
 def _view_position(path: str) -> str:
@@ -77,26 +60,10 @@ class LoadRadiograph(Transform):
             raise InputError(f"the image size must be a whole number from {MIN_SIDE} to 2048, got {size!r}")
         self.size, self.equalize = size, equalize
 
-    def _prepare(self, path: PathLike, pixels: np.ndarray) -> tuple[np.ndarray, Box]:
-        """The network's image, and the part of the file's pixels that it shows."""
-        box = content_box(pixels)
-        area, pixels = pixels.size, pixels[box]
-        if min(pixels.shape) < MIN_SIDE // 2 or pixels.size < area * (1 - _BLANK_SHARE):
-            raise InputError(f"{path}: is blank")
-        bins, counts = _histogram(pixels)
-        if counts.max() > _BLANK_SHARE * pixels.size:
-            raise InputError(f"{path}: is blank")
-        if self.equalize:
-            scaled = ((counts.cumsum() - counts / 2) / pixels.size).astype(np.float32)[bins]
-        else:
-            low, high = float(pixels.min()), float(pixels.max())
-            scaled = (pixels.astype(np.float32) - low) / np.float32(high - low)
-        return np.array(Image.fromarray(scaled).resize((self.size, self.size), Image.Resampling.BILINEAR)), box
-
     def read(self, path: PathLike) -> tuple[np.ndarray, tuple[str, ...]]:
         """The image as a (size, size) array, and any warnings about its file."""
-        pixels, warnings, _ = read_for_size(os.fspath(path), self.size)
-        return self._prepare(path, pixels)[0], warnings
+        image, _, warnings = prepare_film(path, self.size, self.equalize)
+        return image, warnings
 
     def __call__(self, data: PathLike) -> MetaTensor:
         return MetaTensor(torch.from_numpy(self.read(data)[0])[None], meta={"filename_or_obj": os.fspath(data)})
@@ -121,10 +88,7 @@ class LoadRadiographd(MapTransform):
         self.loader = LoadRadiograph(size, equalize)
 
     def _read(self, path: str, number: int, name: str) -> tuple[np.ndarray, tuple[str, ...], Frame]:
-        pixels, warnings, _ = read_for_size(path, self.loader.size)
-        image, (rows, columns) = self.loader._prepare(path, pixels)
-        height, width = pixels.shape
-        crop = (columns.start / width, rows.start / height, columns.stop / width, rows.stop / height)
+        image, crop, warnings = prepare_film(path, self.loader.size, self.loader.equalize)
         return image, warnings, Frame(number, crop, _view_name(path, name), midline_contrast(image))
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:

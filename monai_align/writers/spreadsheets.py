@@ -7,11 +7,6 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from openpyxl import Workbook
-from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.styles import DEFAULT_FONT, Font, NamedStyle
-from openpyxl.utils import get_column_letter
-
 Value = str | float | None
 #: Each column's name, with its width in characters.
 Columns = Mapping[str, int]
@@ -42,6 +37,11 @@ def as_csv(columns: Columns, rows: Iterable[Sequence[Value]]) -> bytes:
 
 def as_xlsx(columns: Columns, rows: Iterable[Sequence[Value]], title: str, frozen_columns: int) -> bytes:
     """One sheet, whose header has filters and stays in view. Text has Excel's text format, so an edit keeps it text."""
+    from openpyxl import Workbook
+    from openpyxl.cell import Cell, WriteOnlyCell
+    from openpyxl.styles import DEFAULT_FONT, Font, NamedStyle
+    from openpyxl.utils import get_column_letter
+
     book = Workbook(write_only=True)
     book.add_named_style(NamedStyle("header", Font(DEFAULT_FONT.name, DEFAULT_FONT.sz, b=True), number_format="@"))
     book.add_named_style(NamedStyle("text", DEFAULT_FONT, number_format="@"))

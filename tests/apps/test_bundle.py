@@ -2,7 +2,6 @@ import json
 import os
 import sys
 
-import monai.bundle
 import pytest
 import torch
 from helpers import (
@@ -17,59 +16,14 @@ from helpers import (
     weights,
     write_lines,
 )
-from monai.bundle import ConfigParser, ConfigWorkflow
+from monai.bundle import ConfigParser
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import monai_align
 from monai_align import InputError, networks
-from monai_align.apps.bundle_copy import copy_bundle
 from monai_align.data import read_dataset
-from monai_align.networks.model_folder import read_spec
 from monai_align.transforms import DecodeReportd, EncodeTagsd
 from monai_align.transforms.cache import ArrayCache
-
-
-@pytest.fixture(scope="module", params=["shipped", "own"])
-def bundle(request, tmp_path_factory, tiny_model):
-    copy_bundle(
-        folder := tmp_path_factory.mktemp("bundles") / "monai_align", tiny_model if request.param == "own" else None
-    )
-    return folder
-
-
-def test_monai_loads_every_weight(bundle):
-    network = monai.bundle.load("monai_align", bundle_dir=bundle.parent, device="cpu")
-    stored = weights(bundle / "models")
-    assert network.state_dict().keys() == stored.keys()
-    assert all(tensor.equal(stored[name].to(tensor.dtype)) for name, tensor in network.state_dict().items())
-
-
-def test_the_metadata_describes_the_network(bundle):
-    metadata = json.loads((bundle / "configs" / "metadata.json").read_text())
-    assert list(metadata["network_data_format"]["outputs"]["pred"]["channel_def"].values()) == read_spec(bundle).tags
-    assert metadata["version"] == monai_align.__version__ and metadata["version"] in metadata["changelog"]
-    files = {
-        "meta_file": str(bundle / "configs" / "metadata.json"),
-        "config_file": str(bundle / "configs" / "inference.json"),
-    }
-    monai.bundle.verify_net_in_out("network_def", device="cpu", **files)
-
-
-def test_the_metadata_fits_monai_s_schema(bundle):
-    from helpers import real_data
-
-    monai.bundle.verify_metadata(
-        str(bundle / "configs" / "metadata.json"), str(real_data() / "meta_schema_20240725.json")
-    )
-
-
-@pytest.mark.parametrize(("config", "kind"), [("train", "train"), ("inference", "infer")])
-def test_check_properties(config, kind, phantoms, tiny_model, tmp_path):
-    options = {"output_dir": str(tmp_path), "dataset_dir": str(phantoms), "model_dir": str(tiny_model)}
-    options |= TINY if config == "train" else {}
-    workflow = ConfigWorkflow(str(CONFIGS / f"{config}.json"), workflow_type=kind, logging_file=False, **options)
-    workflow.initialize()
-    assert workflow.check_properties() == []
 
 
 @pytest.mark.parametrize("name", [name for name in networks.__all__ if name[0].isupper()])

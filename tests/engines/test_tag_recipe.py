@@ -10,6 +10,7 @@ from ignite.engine import Events
 
 from monai_align import InputError
 from monai_align.engines import TagLoss, TagTrainer
+from monai_align.engines.short_cuts import group_offsets
 from monai_align.engines.teachers import Teachers
 from monai_align.networks import load_network
 from monai_align.networks.model_folder import read_spec
@@ -42,6 +43,37 @@ def test_a_film_is_mirrored_only_when_asked_and_never_becomes_padding():
 def test_present_tags_can_weigh_more():
     logits, targets = torch.zeros(1, 3), torch.tensor([[1.0, 0.0, -1.0]])
     assert TagLoss(positive_weight=3)(logits, targets) == pytest.approx(2 * TagLoss()(logits, targets))
+
+
+def test_the_images_grow_through_the_stage(phantoms, tmp_path, monkeypatch):
+    sides, arguments = [], TagTrainer._arguments
+
+    def note_the_side(trainer, batch):
+        sides.append(batch["image"].shape[-1])
+        return arguments(trainer, batch)
+
+    monkeypatch.setattr(TagTrainer, "_arguments", note_the_side)
+    train(phantoms, tmp_path / "run", "tags", **TAGS, rising_sizes=[32, 64])
+    assert sides == [32] * 5 + [64] * 5
+    with pytest.raises(InputError, match="must list sides"):
+        train(phantoms, tmp_path / "other", "tags", **TAGS, rising_sizes=[0.5, 1])
+
+
+def test_a_group_s_offset_is_what_it_tells_of_a_tag():
+    """The first tag is four times as common in one group. The second is as common in both, and the third unknown."""
+    targets = torch.zeros(20_000, 3)
+    targets[:4000, 0] = targets[-1000:, 0] = targets[::10, 1] = 1
+    targets[:, 2] = -1
+    offsets = group_offsets(targets, ["large"] * 10_000 + ["small"] * 10_000)
+    expected = torch.tensor([0.4, 0.1]).logit() - torch.tensor(0.25).logit()
+    torch.testing.assert_close(offsets[[0, -1], 0], expected, atol=0.02, rtol=0)
+    assert offsets[:, 1:].abs().max() < 0.01
+
+
+def test_films_of_one_size_get_no_offsets(phantoms, tmp_path):
+    runs = (train(phantoms, tmp_path / str(on), "tags", **TAGS, resolution_offsets=on) for on in (True, False))
+    first, second = (load_network(run)(torch.ones(1, 1, 64, 64)) for run in runs)
+    torch.testing.assert_close(first, second, atol=0.05, rtol=0)
 
 
 def test_teachers_fill_in_unknown_tags_by_name_and_leave_padding_alone(teacher):

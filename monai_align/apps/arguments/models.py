@@ -39,6 +39,6 @@ def calibrate(parser: argparse.ArgumentParser) -> None:
     add_dataset(parser)
 
 
-def bundle(parser: argparse.ArgumentParser) -> None:
+def folder_and_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER", help="a new or empty folder")
     add_model(parser)
