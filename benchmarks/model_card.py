@@ -1,39 +1,27 @@
 """The figures of the model card that the evaluate config doesn't give.
 
-    python benchmarks/model_card.py IU_FOLDER PREDICTIONS.jsonl [--model M]
+    python benchmarks/model_card.py IU [--split test] [--chexbert LABELS.csv] [--model M]
 
-IU_FOLDER is in R2Gen's layout, with the MeSH terms beside it and each study's frontal view first. The predictions are
-the evaluate config's, on any split. Thresholds and the input check are tried on the validation split only.
+IU is in R2Gen's layout, with the MeSH terms beside it and each study's frontal view first. CheXbert's labels have an
+`Id` column and one for each finding, and are compared on the validation split.
 """
 
 import argparse
-import json
-import tempfile
+import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from matplotlib import cbook
-from PIL import Image, ImageOps
 
 import monai_align
 from monai_align.data import read_dataset
-from monai_align.metrics import score_predictions
 from monai_align.metrics.intervals import bootstrap, interval, point
 from monai_align.metrics.tags import TagTable, tag_scorer
 from monai_align.text import FINDINGS, label_report
 from monai_align.transforms.reports import UNFAMILIAR
 
 KEY_FIVE = ("cardiomegaly", "pleural effusion", "opacity", "pulmonary atelectasis", "normal")
-CHANGES = {
-    "inverted": ImageOps.invert,
-    "turned by 90 degrees": lambda image: image.rotate(90),
-    "turned by 180 degrees": lambda image: image.rotate(180),
-    "turned by 270 degrees": lambda image: image.rotate(270),
-    "noise": lambda image: Image.fromarray(np.random.default_rng(0).permutation(np.ravel(image)).reshape(image.size)),
-}
 
 
 def aurocs(predictions: Sequence[dict[str, Any]], mesh: dict[str, dict[str, Any]]) -> str:
@@ -54,52 +42,38 @@ def aurocs(predictions: Sequence[dict[str, Any]], mesh: dict[str, dict[str, Any]
     return "; ".join(f"{k} {v:.3f} {np.round(interval(draws[k]), 3)}" for k, v in point(means, len(tagged)).items())
 
 
-def agreement(predictions: Sequence[dict[str, Any]]) -> str:
-    pairs = [({f for f in FINDINGS if label_report(p["report"]).get(f) == 1}, set(p["flagged"])) for p in predictions]
-    both, either = (sum(len(join(*pair)) for pair in pairs) for join in (set.intersection, set.union))
-    return f"{both} of the {either} findings that the text or the tags have ({both / either:.1%})"
+def against_chexbert(predictions: Sequence[dict[str, Any]], labels: Path) -> str:
+    """The micro F1 of the findings that the drafts state."""
+    with open(labels, newline="", encoding="utf-8") as file:
+        rows = {row["Id"]: row for row in csv.DictReader(file)}
+    true = np.array([[rows[p["id"]][finding] == "1.0" for finding in FINDINGS] for p in predictions])
+    stated = np.array([[label_report(p["report"]).get(finding) == 1 for finding in FINDINGS] for p in predictions])
 
+    def f1(weights: np.ndarray) -> dict[str, np.ndarray]:
+        return {"f1": 2 * (weights @ (true & stated).sum(1)) / (weights @ (true.sum(1) + stated.sum(1)))}
 
-def warned(predictions: Sequence[dict[str, Any]]) -> str:
-    return f"{sum(UNFAMILIAR in p['warnings'] for p in predictions)} of {len(predictions)}"
+    return f"{point(f1, len(true))['f1']:.3f} {np.round(interval(bootstrap(f1, len(true))['f1']), 3)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
-    parser.add_argument("predictions", type=Path)
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--chexbert", type=Path)
     parser.add_argument("--model")
     args = parser.parse_args()
-    index, model = read_dataset(args.dataset), monai_align.load(args.model, device="cpu")
-    studies, validation = {study["id"]: study for study in index.studies}, index.split("val")
-    predictions = [json.loads(line) for line in args.predictions.read_text().splitlines()]
-
-    print(f"Agreement: {agreement(predictions)}\nWarned as unfamiliar: {warned(predictions)}")
-    print(f"Tag AUROC, both views: {aurocs(predictions, studies)}")
-    with torch.no_grad():
-        logits = [
-            model.network(model._steps[0]({"image": studies[p["id"]]["image"][0]})["image"][None]) for p in predictions
-        ]
-    tags = [dict(zip(model.spec.tags, row, strict=True)) for row in torch.cat(logits).sigmoid().tolist()]
-    frontal = [{"id": p["id"], "tags": own} for p, own in zip(predictions, tags, strict=True)]
-    print(f"Tag AUROC, frontal view alone: {aurocs(frontal, studies)}", flush=True)
-
-    for threshold in (0.12, 0.4):
-        written = list(monai_align.load(args.model, threshold=threshold).stream(validation))
-        result = score_predictions(written, meteor=False)
-        figures = (f"{name} {result[name]:.3f}" for name in ("micro_recall", "micro_precision", "normal_given_finding"))
+    index, model = read_dataset(args.dataset), monai_align.load(args.model)
+    studies = index.split(args.split)
+    frontals = [{"id": study["id"], "image": study["image"][:1]} for study in studies]
+    for name, given in {"Both views": studies, "Frontal view alone": frontals}.items():
+        predictions = list(model.stream(given))
+        unfamiliar = sum(UNFAMILIAR in prediction["warnings"] for prediction in predictions)
+        print(f"{name}: {aurocs(predictions, {study['id']: study for study in studies})}")
+        print(f"  warned as unfamiliar: {unfamiliar} of {len(predictions)}", flush=True)
+    if args.chexbert:
         print(
-            f"Validation, threshold {threshold}: {', '.join(figures)}; warned {warned(written)}",
-            flush=True,
+            f"Validation F1 against CheXbert: {against_chexbert(list(model.stream(index.split('val'))), args.chexbert)}"
         )
-
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, change in CHANGES.items():
-            changed = [{"id": study["id"], "image": f"{scratch}/{i}.png"} for i, study in enumerate(validation[:50])]
-            for study, source in zip(changed, validation, strict=False):
-                change(Image.open(source["image"][0]).convert("L")).save(study["image"])
-            print(f"Warned, {name}: {warned(list(model.stream(changed)))}", flush=True)
-    print(f"Warned, a photograph: {warned([model(cbook.get_sample_data('grace_hopper.jpg', False))])}")
 
 
 if __name__ == "__main__":

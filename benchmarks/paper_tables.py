@@ -1,10 +1,10 @@
 """The paper's Table 2, each row over several seeds. It prints Markdown tables.
 
-    python benchmarks/paper_tables.py IU_FOLDER OUTPUT_FOLDER [--epochs N] [--seeds 0 1 2] [--cpu-amp]
+    python benchmarks/paper_tables.py IU_FOLDER OUTPUT_FOLDER --model M [--epochs N] [--seeds 0 1 2] [--cpu-amp]
 
-Every row has the frozen backbone and tag head of the shipped model, and the small overlay's settings. It trains the
-rest through the bundle, keeps its last epoch, and is scored once on the test split. Run it again to go on after an
-interruption. Runs with different --seeds can share the output folder.
+Every row has the small overlay's settings, and the frozen backbone and tag head of M, a model of that size. It
+trains the rest through the bundle, keeps its last epoch, and is scored once on the test split. Run it again to go on
+after an interruption. Runs with different --seeds can share the output folder.
 """
 
 import argparse
@@ -54,12 +54,12 @@ def train(**options: object) -> None:
     subprocess.run([*command, "--resume", "true", "--meteor", "false"], check=True, stdout=sys.stderr)
 
 
-def tag_model(output: Path) -> Path:
-    """The shipped model without its decoder."""
+def tag_model(model: Path, output: Path) -> Path:
+    """The model without its decoder."""
     if not (folder := output / "tags").exists():
-        spec, shipped = replace(read_spec(), words=[], wording={}), load_network()
+        spec, whole = replace(read_spec(model), words=[], wording={}), load_network(model)
         network = spec.build()
-        network.backbone, network.tag_head = shipped.backbone, shipped.tag_head
+        network.backbone, network.tag_head = whole.backbone, whole.tag_head
         save_model(folder, spec, network.state_dict())
     return folder
 
@@ -68,7 +68,7 @@ def trained(row: Row, seed: int, args: argparse.Namespace) -> Path:
     """A run's folder, with its model and the measure of how it uses the image."""
     folder, cache = args.output / f"{row.run}-{seed}", args.output / "cache"
     if not (folder / "model").exists():
-        options = {"dataset_dir": args.dataset, "init_from": tag_model(args.output), "cache_dir": cache}
+        options = {"dataset_dir": args.dataset, "init_from": tag_model(args.model, args.output), "cache_dir": cache}
         options |= {"tag_epochs": 0, "max_epochs": args.epochs, "cpu_amp": args.cpu_amp}
         options |= {f"architecture#{name}": False for name in ("input_check", "region_positions", "tag_states")}
         options |= {"architecture#num_rounds": row.rounds, "architecture#multi_grained": row.multi_grained}
@@ -138,6 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
     parser.add_argument("output", type=Path)
+    parser.add_argument("--model", type=Path, required=True, help="one trained with small.json")
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--cpu-amp", action="store_true", help="train in bfloat16")

@@ -37,7 +37,7 @@ from monai_align.inferers import ReportInferer, beam_search
 from monai_align.networks import AlignTransformer, MultiGrainedTransformer
 
 WORDS, VOCABULARY, TAGS, STUDIES, BEAMS = 60, 760, 42, 16, 3
-PRODUCTS = re.compile(r"aten::(?:add|badd)?b?mm$|convolution|attention")  # the kernels whose FLOPs are counted
+PRODUCTS = re.compile(r"aten::(?:add|badd)?b?mm$|linear|convolution|attention")  # the kernels whose FLOPs are counted
 
 
 def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
@@ -54,7 +54,8 @@ def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
 
 def ideal_seconds(work: Callable[[], Any], device: torch.device) -> float:
     """The counted FLOPs at the rate of large matrix products."""
-    with FlopCounterMode(display=False) as counter:
+    # The counter doesn't know oneDNN's linear layer.
+    with FlopCounterMode(display=False) as counter, torch.backends.mkldnn.flags(enabled=False):
         work()
     square = torch.randn(size := 2048 if device.type == "cpu" else 8192, size, device=device)
     return counter.get_total_flops() / (2 * size**3 / seconds(lambda: square @ square, 8))

@@ -17,6 +17,8 @@ from monai_align.networks.mgt import MultiGrainedTransformer
 from monai_align.networks.phrases import KnownPhrases
 from monai_align.networks.tag_head import TagHead
 
+_CACHED_PIXELS = 2**18  # of as many images as keep their activations within a CPU's cache
+
 
 class Encoding(NamedTuple):
     """What the decoder is told about a batch of studies."""
@@ -114,6 +116,12 @@ class AlignTransformer(nn.Module):
         )
         self.film_check = FilmCheck() if film_check else None
 
+    def _features(self, views: Tensor) -> Tensor:
+        if self.backbone.training or torch.is_grad_enabled() or not views.is_cpu:
+            return self.backbone(views)
+        at_once = max(1, _CACHED_PIXELS // views.shape[1:].numel())
+        return torch.cat([self.backbone(some) for some in views.split(at_once)])
+
     def feature_maps(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Maps (B, V, h, w, C), and a mask (B, V * h * w) of the regions that belong to real views."""
         if image.ndim not in (4, 5):
@@ -123,7 +131,7 @@ class AlignTransformer(nn.Module):
         if image.ndim == 5:
             maps = image.movedim(2, -1).to(self.projection.weight.dtype)
         else:
-            features = self.backbone(image[real]).movedim(1, -1)
+            features = self._features(image[real]).movedim(1, -1)
             maps = features.new_zeros(*real.shape, *features.shape[1:])
             maps[real] = features
         real = real | ~real.any(1, keepdim=True)  # a study that is all padding gives numbers and not NaN

@@ -5,22 +5,30 @@ from __future__ import annotations
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.backends import mkldnn
 
-_FEW_ROWS = 64
+_FEW_ROWS = 256
+_MANY_WEIGHTS = 2**18  # with fewer, the change of layout costs more than it saves
 
 
 class FewRowLinear(nn.Linear):
-    """A linear layer that, for the few rows of one decoding step on a CPU, multiplies from the other side.
+    """A linear layer that, for the few rows of one decoding step on a CPU, multiplies with oneDNN.
 
-    W @ x.T lets the matrix library read the weights as they lie. That gives most of what prepacking them for oneDNN
-    does, for which torch has no public interface.
+    It reads the weights as they lie, where torch's usual library would pack them anew for each word.
     """
 
+    def _suits_onednn(self, input: Tensor) -> bool:
+        if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling():
+            return False
+        if not (input.is_cpu and input.dtype == torch.float32 and mkldnn.is_available() and mkldnn.enabled):
+            return False
+        return self.weight.numel() >= _MANY_WEIGHTS and 0 < input.numel() <= _FEW_ROWS * self.in_features
+
     def forward(self, input: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not input.is_cpu or input.numel() > _FEW_ROWS * self.in_features:
+        if not self._suits_onednn(input):
             return super().forward(input)
-        product = torch.addmm(self.bias[:, None], self.weight, input.reshape(-1, self.in_features).T)
-        return product.T.contiguous().view(*input.shape[:-1], -1)
+        rows = input.reshape(-1, self.in_features).to_mkldnn()
+        return F.linear(rows, self.weight, self.bias).to_dense().view(*input.shape[:-1], -1)
 
 
 class HeadedAttention(nn.Module):

@@ -80,10 +80,8 @@ def test_a_default_gives_way_to_an_option_that_it_would_overrule(given, expected
 def test_a_tag_model_keeps_its_tags_and_the_slow_backbone_is_pointed_out(phantoms, tmp_path, caplog):
     tags = train(phantoms, tmp_path, max_epochs=0, tag_epochs=1, report_tags=False)
     assert "The backbone trains on the CPU" in caplog.text
-    assert values("report_tags architecture#backbone", dataset_dir=str(phantoms), init_from=str(tags)) == [
-        False,
-        "test_resnet",
-    ]
+    ids = "report_tags architecture#backbone preprocessing#size"
+    assert values(ids, dataset_dir=str(phantoms), init_from=str(tags)) == [False, "test_resnet", 64]
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,25 @@ def test_every_form_of_a_film_gives_the_same_tensor_and_tags(name, tmp_path, mod
     assert model(tmp_path / name)["tags"] == pytest.approx(model(tmp_path / "plain.png")["tags"], abs=0.05)
 
 
+def test_films_that_are_read_ahead_by_several_threads_keep_their_own_results(tmp_path, model, monkeypatch):
+    names = ["jpeg_lossless.dcm", "jpeg_12_bit.dcm", "jpeg_ls.dcm", "gamma_0.7.png"]
+    for name in names:
+        FORMS[name](tmp_path / name)
+    (tmp_path / "cut.dcm").write_bytes((tmp_path / names[0]).read_bytes()[:-500])
+    files = [tmp_path / name for name in ["cut.dcm", *names]] * 3
+    alone = [next(model.stream([file])) for file in files[:5]] * 3
+    monkeypatch.setattr("torch.get_num_threads", lambda: 4)
+    for ours, theirs in zip(model.stream(files, batch_size=4), alone, strict=True):
+        assert (ours["id"], ours.get("error")) == (theirs["id"], theirs.get("error"))
+        assert ours.get("tags", {}) == pytest.approx(theirs.get("tags", {}), abs=1e-5)
+
+
+def test_a_generator_is_not_read_ahead(tmp_path, model):
+    files = iter([write_image(tmp_path / "a.png")] * 3)
+    next(model.stream(files, batch_size=1))
+    assert len(list(files)) == 2
+
+
 def test_the_order_of_views_changes_nothing(tmp_path, model):
     views = [write_image(tmp_path / name, seed) for seed, name in enumerate(["a.png", "b.dcm", "c.png"])]
     assert {**model(views), "image": None} == {**model(views[::-1]), "image": None}

@@ -13,6 +13,7 @@ from monai_align.networks import (
     MultiGrainedTransformer,
     RelationalMemory,
 )
+from monai_align.networks.attention import FewRowLinear
 
 D, HEADS = 12, 3
 
@@ -147,3 +148,11 @@ def test_mgt():
         x = mcln(mgt.norms, 3 * i + 1, x + aea(layer.aea, x, grains), memory)
         x = mcln(mgt.norms, 3 * i + 2, x + fcn(layer.fcn, x), memory)
     torch.testing.assert_close(mgt(tokens[None], grains[None])[0], affine(mgt.output, x), atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (16, 3), (100, 3)])
+def test_a_wide_layer_gives_the_same_for_few_rows_as_in_training(shape):
+    layer, rows = FewRowLinear(512, 760), torch.randn(*shape, 1024)[..., ::2]
+    with torch.no_grad():
+        decoding = layer(rows)
+    torch.testing.assert_close(decoding, layer(rows), atol=1e-5, rtol=0)

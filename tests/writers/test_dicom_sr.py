@@ -42,7 +42,15 @@ def test_independent_readers_accept_the_report(charset, name, cli, tiny_model, t
     assert document.StudyDescription == name[-2:]
 
     dump = execute([need_program("dsrdump"), "+Pl", "+Pu", tmp_path / "sr.dcm"])
-    wanted = [name, "PRELIMINARY", "UNVERIFIED", json.loads(out)["report"], "Not a diagnosis", "monai_align", "0.1.0"]
+    wanted = [
+        name,
+        "PRELIMINARY",
+        "UNVERIFIED",
+        json.loads(out)["report"],
+        "Not a diagnosis",
+        "monai_align",
+        monai_align.__version__,
+    ]
     assert all(part in dump.stdout for part in [*wanted, *(pydicom.dcmread(view).SOPInstanceUID for view in views)])
     assert faults(tmp_path / "sr.dcm") == []
 

@@ -12,7 +12,7 @@ from monai_align.files import read_json
 from monai_align.locations import packaged_bundle
 from monai_align.networks.model_folder import ModelSpec, read_spec
 
-_TAG_MODEL_OPTIONS = ("backbone", "backbone_stage", "backbone_args", "tag_pooling", "report_tags")
+_TAG_MODEL_OPTIONS = ("backbone", "backbone_stage", "backbone_args", "tag_pooling", "size", "equalize", "report_tags")
 
 
 def _read_preset(bundle_root: str, name: str) -> dict[str, Any]:

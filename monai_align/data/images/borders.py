@@ -43,7 +43,7 @@ def _without_constant_lines(pixels: np.ndarray) -> Box:
 def _first_solid(marked: np.ndarray) -> int:
     """The first line by which a marked patch has become too thick to be a letter. 0 if there is none."""
     depth, width = (max(2, round(_THICKEST_STROKE * side)) for side in marked.shape)
-    sums = np.pad(marked.cumsum(0).cumsum(1), ((1, 0), (1, 0)))
+    sums = np.pad(marked.cumsum(0, np.int32).cumsum(1, np.int32), ((1, 0), (1, 0)))
     patches = sums[depth:, width:] - sums[:-depth, width:] - sums[depth:, :-width] + sums[:-depth, :-width]
     solid = np.flatnonzero(patches.max(1) >= 0.9 * depth * width)
     return int(solid[0]) + depth // 2 if len(solid) else 0

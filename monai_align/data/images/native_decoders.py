@@ -13,7 +13,9 @@ import subprocess
 import sys
 import threading
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,24 +23,35 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 _SECONDS = 120
-_lock = threading.Lock()
-_workers: dict[int, subprocess.Popen[bytes]] = {}  # by the id of the process that owns it, as loaders fork
+_MOST_WORKERS = 4
+_room = threading.Semaphore(_MOST_WORKERS)
+_idle: dict[int, list[subprocess.Popen[bytes]]] = {}  # by the id of the process that owns them, as loaders fork
 
 
-def _worker() -> subprocess.Popen[bytes]:
-    worker = _workers.get(os.getpid())
-    if worker is None or worker.poll() is not None:
-        pipe = subprocess.PIPE
-        worker = subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-        _workers[os.getpid()] = worker
-        atexit.register(worker.communicate, timeout=_SECONDS)
-    return worker
+@contextmanager
+def _worker() -> Iterator[subprocess.Popen[bytes]]:
+    """One that no other thread is using. If the block is interrupted it is ended, as its answer is still to come."""
+    with _room:
+        idle = _idle.setdefault(os.getpid(), [])
+        try:
+            worker = idle.pop()
+        except IndexError:
+            worker = None
+        if worker is None or worker.poll() is not None:
+            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            worker = subprocess.Popen([sys.executable, "-P", __file__], **pipes)
+            atexit.register(worker.communicate, timeout=_SECONDS)
+        try:
+            yield worker
+        except BaseException:
+            worker.kill()
+            raise
+        idle.append(worker)
 
 
 def decode_apart(path: str, syntax: str) -> np.ndarray:
     """The stored values of a compressed DICOM file."""
-    with _lock:
-        worker = _worker()
+    with _worker() as worker:
         assert worker.stdin and worker.stdout
         watchdog = threading.Timer(_SECONDS, worker.kill)
         watchdog.start()
@@ -99,7 +112,8 @@ def _serve() -> None:
             np.save(answer, _decode(os.fsdecode(bytes.fromhex(line))))
         except Exception:
             answer = io.BytesIO()
-        answers.write(b"%d\n%b" % (answer.tell(), answer.getvalue()))
+        answers.write(b"%d\n" % answer.tell())
+        answers.write(answer.getbuffer())
         answers.flush()
 
 

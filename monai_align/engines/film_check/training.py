@@ -14,7 +14,7 @@ from monai_align.engines.calibration import FEWEST_STUDIES
 from monai_align.engines.dataset import TrainingDataset
 from monai_align.engines.film_check.examples import ExampleMaker, Examples
 from monai_align.engines.film_check.limits import fit_limits
-from monai_align.engines.film_check.sample import UNKNOWN, sample_films
+from monai_align.engines.film_check.sample import UNKNOWN, sample_films, with_phantoms
 from monai_align.engines.run_folder import RunFolder
 from monai_align.errors import InputError
 from monai_align.networks import AlignTransformer
@@ -121,7 +121,7 @@ def train_film_check(
         if not laterals:
             logger.warning("The training studies have no lateral view, so the film check won't know one")
         check = _untrained(seed, pretrained).to(device)
-        maker = ExampleMaker(films, torch.Generator(device).manual_seed(seed))
+        maker = ExampleMaker(with_phantoms(films, seed), torch.Generator(device).manual_seed(seed))
         with torch.backends.cudnn.flags(enabled=True, deterministic=True):
             _optimize(check, maker, steps, batch_size, bfloat16)
             fit_limits(check, maker, held_out)
