@@ -131,6 +131,7 @@ def plan_model(
         fixed: take that model exactly as it is, and list the words that it lacks.
     """
     studies = as_studies(studies)
+    decoding = {name: value for name, value in decoding.items() if (name, value) != ("least_share", None)}
     reports = (clean_target(study.get("report", ""), repair=clean_targets) for study in studies if writes_reports)
     words = Vocabulary.from_reports(reports, min_word_count).words
     tags = _common_tags(studies, min_tag_count)

@@ -44,7 +44,7 @@ def test_phantoms_have_a_preset_under_the_user_s_options(phantoms):
 def test_fine_tuning_takes_the_model_s_own_settings(phantoms):
     ids = "architecture#hidden_size decoding#min_length learning_rate tag_learning_rate train#trainer#standardize"
     given = {"dataset_dir": str(phantoms), "init_from": str(CONFIGS.parent), "frozen_stages": 4}
-    assert values(ids, **given) == [128, 32, 2e-4, 2e-4, False]
+    assert values(ids, **given) == [128, read_spec().decoding["min_length"], 2e-4, 2e-4, False]
 
 
 def test_corrections_have_a_preset():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import ROOT, real_data, train, weights
+from matplotlib import cbook
 from PIL import Image, ImageOps
 
 import monai_align
@@ -18,7 +19,7 @@ MODELS = ROOT / "bundle" / "models"
 
 
 def test_it_is_small_and_reports_with_no_model_named(cli, phantoms):
-    assert sum(file.stat().st_size for file in MODELS.iterdir()) < 60e6
+    assert sum(file.stat().st_size for file in MODELS.iterdir()) < 40e6
     result = json.loads(cli("report", phantoms / "images" / "test0000_frontal.png", "--json")[1])
     assert result["report"].endswith(".") and {"cardiomegaly", "pleural effusion", "normal"} <= result["tags"].keys()
     assert UNFAMILIAR in result["warnings"]  # a drawing is no film
@@ -33,8 +34,21 @@ def test_the_threshold_trades_findings_and_the_text_follows(phantoms):
     tags = monai_align.load()(image)["tags"]
     likeliest = max(["cardiomegaly", "lung opacity", "pleural effusion", "support devices"], key=tags.get)
     silent, one = (monai_align.load(threshold=p)(image) for p in (0.9999, tags[likeliest] - 1e-4))
-    assert silent["flagged"] == [] and label_report(silent["report"])["No Finding"] == 1
-    assert likeliest.title() in one["flagged"] and label_report(one["report"])[likeliest.title()] == 1
+    assert silent["flagged"] == [] and {statement["state"] for statement in silent["statements"]} <= {"absent"}
+    assert likeliest.title() in one["flagged"] and label_report(one["report"])[likeliest.title()] in (1, -1)
+
+
+def test_it_assesses_pneumothorax_and_says_what_it_does_not_assess(phantoms):
+    model = monai_align.load()
+    assert {"pneumothorax", "mass", "fibrosis", "pleural thickening"} <= set(model.spec.tags)
+    assert {"pneumothorax", "pleural effusion", "consolidation"} <= model.spec.evidence["findings"].keys()
+    for prediction in model.stream(read_dataset(phantoms).split("test")):
+        assert prediction["views"][0]["projection"] == "frontal" and "bones" in prediction["not_assessed"]
+
+
+def test_a_photograph_gets_no_draft():
+    prediction = monai_align.load()(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
+    assert prediction["report"].startswith("No draft") and not prediction["statements"] and not prediction["flagged"]
 
 
 def test_a_threshold_that_would_do_nothing_is_refused(phantoms, tmp_path):
@@ -47,12 +61,15 @@ def test_a_study_is_the_same_alone_and_in_a_batch(phantoms):
     assert [p["report"] for p in model.stream(studies)] == [model(study["image"])["report"] for study in studies]
 
 
-def test_a_real_film_passes_and_its_inverted_and_turned_copies_do_not(tmp_path):
+def test_a_real_film_s_inverted_and_turned_copies_are_set_right(tmp_path):
     model, file = monai_align.load(), real_data() / "iu-xray" / "images" / "1_IM-0001-4001.dcm.jpg"
-    assert UNFAMILIAR not in model(file)["warnings"]
+    upright = model(file)
+    assert upright["warnings"] == []
     for image in (ImageOps.invert(Image.open(file)), Image.open(file).rotate(90), Image.open(file).rotate(180)):
         image.save(tmp_path / "a.png")
-        assert UNFAMILIAR in model(tmp_path / "a.png")["warnings"]
+        prediction = model(tmp_path / "a.png")
+        assert "was set right" in prediction["warnings"][0]
+        assert prediction["tags"] == pytest.approx(upright["tags"], abs=0.02)
 
 
 def test_fine_tuning_adds_words_and_tags_and_keeps_the_old_weights(phantoms, tmp_path):
