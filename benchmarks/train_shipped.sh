@@ -24,7 +24,7 @@ train --config_file "$configs/train.json" --output_dir "$out/reports" --init_fro
     --architecture#film_check true --half_precision true \
     --tag_epochs 0 --frozen_stages 4 --batch_size 16 --max_epochs 10 --val_interval 100 \
     --learning_rate 1.5e-3 --lr_decay 0.92 --betas "[0.9,0.999]" \
-    --decoding#min_length 33 --decoding#samples 48 --decoding#least_share 0.3 \
+    --decoding#min_length 33 --decoding#samples 16 --decoding#least_share 0.3 \
     --validate#inferer '$pipeline.inferer(@spec, beam_size=1)' # the last epoch is kept, so quick drafts will do
 
 python "$root/benchmarks/fit_statements.py" "$out/reports" "$out/model" "$iu" "$nih" --false-alarms 0.13 0.2

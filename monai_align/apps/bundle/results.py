@@ -77,8 +77,9 @@ def _remedies(scores: dict[str, Any], spec: ModelSpec) -> list[str]:
     return [*remedies, "train for more --max_epochs, or start from a model that sees, with --init_from"]
 
 
-def _show_scores(predictions: Predictions, scores: dict[str, Any]) -> None:
-    print(f"\nScores on the validation studies, which also chose the checkpoint:\n\n{format_scores(scores)}")
+def _show_scores(predictions: Predictions, scores: dict[str, Any], free_style: bool) -> None:
+    style = ", in the free style" if free_style else ""
+    print(f"\nScores on the validation studies, which also chose the checkpoint{style}:\n\n{format_scores(scores)}")
     if reports := [prediction["report"] for prediction in predictions if prediction.get("report")]:
         print(f"\nThe first validation reports. {NOTICE}", *reports[:3], sep="\n  ")
 
@@ -131,7 +132,7 @@ def show_results(
         training, meteor = (studies, meteor) if spec.words else ((), False)
         scores = score_predictions(lines, training_studies=training, section=spec.section, meteor=meteor)
         write_json(run_folder.path / "validation_scores.json", scores)
-        _show_scores(lines, scores)
+        _show_scores(lines, scores, free_style=bool(spec.words and not spec.evidence))
     print(f"\nThe model is in {run_folder.model_dir}", flush=True)
     if source.supplied(studies):
         print("Next, try:", *_next_commands(run_folder.model_dir, spec, source, bundle_root), sep="\n  ", flush=True)
