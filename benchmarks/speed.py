@@ -168,6 +168,17 @@ def films(folder: Path, count: int) -> list[Path]:
     return sorted((folder / "films").iterdir())
 
 
+def show_steps(model: pipeline.Pipeline, studies: list[Any], theirs: float) -> None:
+    """What bounds a folder: each step alone, as a share of the ResNet's time. Reading has one thread here."""
+    dataset, infer = pipeline.StudyDataset(studies, pipeline.preprocessing(model.spec)), pipeline.inferer(model.spec)
+    batch = pipeline.collate_studies([dataset[number] for number in range(STUDIES)])["image"].to(model.device)
+    reading = seconds(lambda: [dataset[number] for number in range(STUDIES)])
+    backbone = seconds(lambda: model.network.feature_maps(batch))
+    steps = {"reading": reading, "backbone": backbone}
+    steps["film check and decoder"] = seconds(lambda: infer(batch, model.network)) - backbone
+    print("  " + ", ".join(f"{name} {time * len(studies) / STUDIES / theirs:.2f}" for name, time in steps.items()))
+
+
 @torch.no_grad()
 def folder(device: torch.device) -> None:
     model = monai_align.load(device=str(device))
@@ -181,6 +192,7 @@ def folder(device: torch.device) -> None:
         for views, studies in [(2, paired), (1, single)]:
             ours = seconds(lambda studies=studies: list(model.stream(studies)), 2)
             show(f"Reports for {len(files)} films, {views} to a study", ours, "ResNet-50 forward", theirs)
+            show_steps(model, studies, theirs)
 
 
 def write_dicom(file: Path, source: Path, syntax: int) -> Path:
@@ -220,7 +232,7 @@ def dicom(device: torch.device) -> None:
         for name, (syntax, plugin) in kinds.items():
             file = write_dicom(Path(scratch, "film.dcm"), source, syntax)
             decoding = count * seconds(partial(pydicom.pixels.pixel_array, file, decoding_plugin=plugin))
-            model(file)  # the first starts the decoder's process
+            list(model.stream([file] * 4))  # the first ones start the decoders' processes
             ours = seconds(lambda file=file: list(model.stream([file] * count)), 1)
             slower = "decoding alone" if decoding > alone else "the model alone"
             show(f"Reports for {count} films in {name}", ours, slower, max(decoding, alone))

@@ -19,11 +19,15 @@ if len(sys.argv) < 3:
 folder, files = Path(sys.argv[1]), sys.argv[2:]
 try:
     about = json.loads((folder / "encoder.json").read_text())
-    films = [prepare_film(file, about["preprocessing"]["size"], about["preprocessing"]["equalize"]) for file in files]
-except (InputError, OSError) as error:
+    size, equalize = about["preprocessing"]["size"], about["preprocessing"]["equalize"]
+    session = onnxruntime.InferenceSession(folder / "encoder.onnx")
+except Exception as error:  # ONNX Runtime's errors share no narrower class
+    sys.exit(f"error: {folder}: not a whole export ({error})")
+try:
+    films = [prepare_film(file, size, equalize) for file in files]
+except InputError as error:
     sys.exit(f"error: {error}")
 
-session = onnxruntime.InferenceSession(folder / "encoder.onnx")
 (logits,) = session.run(["tag_logits"], {"image": np.stack([film.image for film in films])[None]})
 calibrated = logits[0] * about["calibration"]["scale"] + about["calibration"]["shift"]
 probabilities = dict(zip(about["tags"], 1 / (1 + np.exp(-calibrated)), strict=True))
@@ -34,11 +38,13 @@ for tag in sorted(about["thresholds"] or probabilities, key=probabilities.get, r
         verdict = "no thresholds"
     elif probability >= levels["upper"]:
         verdict = "present" if probability >= levels["sure"] else "possible"
+    elif tag in about["remarks"]:
+        verdict = "not stated"
     else:
         verdict = "absent" if probability < levels["lower"] else "not excluded"
     print(f"{probability:.3f}  {tag}: {verdict}")
 for film in films:
     for warning in film.warnings:
         print(f"Warning: {warning}")
-print("Nothing has checked that these are upright chest films, with a frontal among them.")
+print("Nothing has checked that these are upright chest films of one patient, with a frontal among them.")
 print(about["notice"])

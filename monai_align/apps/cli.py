@@ -79,7 +79,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+        resumable = args.command == "report" and args.out
+        print("interrupted; --resume goes on from there" if resumable else "interrupted", file=sys.stderr)
         return 130
     except Exception as error:
         if (cause := user_error(error)) is None:

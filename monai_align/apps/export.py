@@ -17,6 +17,7 @@ from monai_align.networks.encoder import TagEncoder
 from monai_align.networks.model_folder import ModelSpec, find_model, read_spec
 from monai_align.pipeline import fingerprint
 from monai_align.records import NOTICE
+from monai_align.text.phrasebook import REMARK, term_for
 
 FORMAT_VERSION = 1
 _OPSET = 18
@@ -59,6 +60,7 @@ def _description(spec: ModelSpec, network: AlignTransformer, name: str) -> dict[
             "shift": network.tag_head.shift.tolist(),
         },
         "thresholds": {tag: {key: own[key] for key in ("lower", "upper", "sure")} for tag, own in findings.items()},
+        "remarks": [tag for tag in findings if (term := term_for(tag)) and term.urgency <= REMARK],
     }
 
 

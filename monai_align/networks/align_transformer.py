@@ -17,7 +17,7 @@ from monai_align.networks.mgt import MultiGrainedTransformer
 from monai_align.networks.phrases import KnownPhrases
 from monai_align.networks.tag_head import TagHead
 
-_CACHED_PIXELS = 2**18  # of as many images as keep their activations within a CPU's cache
+_CACHED_PIXELS = 2**17  # of as many images as keep their activations within a CPU's cache
 
 
 class Encoding(NamedTuple):

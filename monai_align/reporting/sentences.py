@@ -32,7 +32,8 @@ _NEGATION = re.compile(r"\b(?:no|not|without|negative|free)\b", re.I)
 
 def listed(names: Sequence[str], conjunction: str) -> str:
     """Such as "a, b or c"."""
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {conjunction} {names[-1]}"
+    comma = "," if any(f" {conjunction} " in name for name in names) else ""
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])}{comma} {conjunction} {names[-1]}"
 
 
 def capitalized(text: str) -> str:

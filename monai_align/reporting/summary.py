@@ -77,8 +77,8 @@ def priority(verdicts: Sequence[Verdict]) -> float:
     """From 0 to 1. A finding gives half of its urgency at its upper threshold, and all of it when it is certain."""
 
     def own(verdict: Verdict) -> float:
-        if verdict.probability < verdict.upper:
-            return verdict.term.urgency * verdict.probability / verdict.upper / 2
-        return verdict.term.urgency * (1 + (verdict.probability - verdict.upper) / (1 - verdict.upper)) / 2
+        if not verdict.is_stated:  # the user's threshold may have moved that from `upper`
+            return verdict.term.urgency * min(verdict.probability / verdict.upper, 0.999) / 2
+        return verdict.term.urgency * (1 + max(verdict.probability - verdict.upper, 0) / (1 - verdict.upper)) / 2
 
     return round(max(map(own, verdicts), default=0.0), 4)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from monai_align.text.phrasebook import Term, rank, term_for
 
 _ANY_SHADOW = ("lung opacity", "infiltrate")  # to deny either is to deny consolidation and its like
+_SPOTS = ("fibrosis", "mass", "nodule")  # which are opacities too
 
 
 class Verdict(NamedTuple):
@@ -66,7 +67,7 @@ def deniable(verdicts: Sequence[Verdict]) -> list[Verdict]:
         if term.name in _ANY_SHADOW:
             unseen = "consolidation" not in assessed_names(verdicts)
             in_lungs = any(other.area == "lungs" for other in stated)
-            return unseen or in_lungs or any(other.group == term.group for other in doubted)
+            return unseen or in_lungs or any(other.group == term.group or other.name in _SPOTS for other in doubted)
         beside_its_like = bool(term.group) and any(other.group == term.group for other in stated)
         return beside_its_like or any(other.name in term.kinds for other in doubted)
 

@@ -23,8 +23,8 @@ from monai_align.transforms.views import StudyViews
 
 STYLES = ("checked", "free")
 UNFAMILIAR = (
-    "an image is unlike the films that the model was trained on (not a chest film, inverted, turned, or from other "
-    "equipment), so this report means little"
+    "an image is unlike the films that the model was trained on (other equipment, unusual disease, or no upright "
+    "chest film), so this report means little"
 )
 UNCHECKED = "this model has no lower thresholds, so its denials are unchecked, as are its sides and other details"
 FREE = "this is the decoder's own text, so its denials are unchecked, as are its sides and other details"
@@ -116,7 +116,7 @@ class DecodeReportd(Transform):
         """A warning of what is flagged by a tag that isn't assessed."""
         missed = set(flagged) - {self.deciding.get(verdict.tag) for verdict in verdicts if verdict.is_stated}
         names = ", ".join(sorted(missed)).lower()
-        return [f"the tags flag {names}, which the report doesn't state, as it is not assessed"] if missed else []
+        return [f"{names}: flagged by a tag that is not shown to work, so it is not assessed"] if missed else []
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         output, views, warnings = data["pred"], StudyViews(data), list(data.get("warnings", ()))

@@ -87,7 +87,7 @@ def outline(prediction: Prediction, preview: Mapping[str, Any]) -> dict[str, Any
     return {
         "warnings": [warning for warning in prediction["warnings"] if warning.lower() not in impression.lower()],
         "impression": impression,
-        "priority": _figure(prediction.get("priority")),
+        "priority": "" if is_turned_away(prediction) else _figure(prediction.get("priority")),
         "sentences": sentences,
         "not_excluded": [_not_excluded_line(name, prediction, maps) for name in prediction.get("not_excluded", ())],
         "not_assessed": prediction.get("not_assessed", []),

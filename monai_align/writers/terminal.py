@@ -7,18 +7,20 @@ import textwrap
 from monai_align.records import NOTICE, Prediction
 from monai_align.writers.worklist import is_turned_away
 
-_SHOWN_TAGS = 5
+_SHOWN_TAGS, _SHOWN_DOUBTS = 5, 2
 _LABEL_WIDTH = 16
 
 
 def _evidence(prediction: Prediction) -> dict[str, str]:
-    """The probability of each stated finding; for a draft that was not checked, of the likeliest tags."""
+    """The probability of each stated finding and the most urgent doubts; in unchecked text, of the likeliest tags."""
     if "statements" not in prediction:
         tags = prediction["tags"]
         likeliest = sorted(tags, key=lambda tag: tags[tag], reverse=True)[:_SHOWN_TAGS]
         return {"Likeliest tags": "; ".join(f"{tag} {tags[tag]:.2f}" for tag in likeliest)}
     stated = [statement for statement in prediction["statements"] if statement["state"] != "absent"]
     listed = [f"{' and '.join(statement['findings'])} {statement['probability']:.2f}" for statement in stated]
+    doubts = [name for name in prediction.get("not_excluded", ()) if name in prediction["tags"]]
+    listed += [f"{name} {prediction['tags'][name]:.2f} (not excluded)" for name in doubts[:_SHOWN_DOUBTS]]
     return {"Probability": "; ".join(listed)}
 
 

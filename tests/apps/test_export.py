@@ -64,6 +64,11 @@ def test_the_example_gives_the_pipeline_s_probabilities_without_torch(exported, 
     assert printed == pytest.approx({tag: tags[tag] for tag in model.spec.evidence["findings"]}, abs=1e-3)
 
 
+def test_the_example_names_a_folder_that_is_no_export(tmp_path):
+    errors = execute([sys.executable, ROOT / "examples" / "onnx_findings.py", tmp_path, "film.dcm"], status=1).stderr
+    assert errors.splitlines()[-1].startswith(f"error: {tmp_path}: not a whole export")
+
+
 def test_a_user_s_own_model_is_exported(cli, tiny_model, tmp_path):
     assert cli("export", tmp_path / "new" / "out", "--model", tiny_model)[0] == 0
     image, session = studies(2, 2, 64), onnxruntime.InferenceSession(tmp_path / "new" / "out" / "encoder.onnx")

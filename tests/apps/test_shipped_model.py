@@ -46,6 +46,15 @@ def test_it_assesses_pneumothorax_and_says_what_it_does_not_assess(phantoms):
         assert prediction["views"][0]["projection"] == "frontal" and "bones" in prediction["not_assessed"]
 
 
+def test_a_pneumothorax_that_a_low_threshold_states_comes_first(phantoms):
+    image = phantoms / "images" / "test0000_frontal.png"
+    assert (
+        monai_align.load(threshold=1e-6)(image)["priority"]
+        >= 0.5
+        > monai_align.load(threshold=0.9999)(image)["priority"]
+    )
+
+
 def test_a_photograph_gets_no_draft():
     prediction = monai_align.load()(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
     assert prediction["report"].startswith("No draft") and not prediction["statements"] and not prediction["flagged"]

@@ -75,6 +75,12 @@ def test_no_opacity_denies_consolidation_too():
     assert write(draft, tags=["lung opacity", "infiltrate"], consolidation=OPEN)["statements"] == []
 
 
+@pytest.mark.parametrize("spot", ["nodule", "mass", "fibrosis"])
+def test_no_opacity_is_not_said_while_a_spot_is_not_excluded(spot):
+    result = write("There is no focal opacity.", **{spot: OPEN})
+    assert "opacity" not in result["report"] and result["not_excluded"] == [spot]
+
+
 @pytest.mark.parametrize(
     ("draft", "side", "text", "origin"),
     [

@@ -12,12 +12,18 @@ def test_a_checked_draft_has_a_line_for_each_part():
         "Findings:       There is a right pleural effusion. No pneumothorax.",
         "Not excluded:   nodule, mass",
         "Not assessed:   bones, lines and tubes",
-        "Probability:    pleural effusion 0.71",
+        "Probability:    pleural effusion 0.71; nodule 0.01 (not excluded)",
         "Priority:       0.71",
         "Warning:        the film was turned",
         "",
         NOTICE,
     ]
+
+
+def test_the_two_most_urgent_doubts_have_their_probabilities():
+    tags = {"pneumothorax": 0.17, "nodule": 0.02, "mass": 0.01}
+    draft = {**DRAFT, "tags": tags, "not_excluded": ["pneumothorax", "chronic changes", "nodule", "mass"]}
+    assert "0.71; pneumothorax 0.17 (not excluded); nodule 0.02 (not excluded)\n" in format_prediction(draft)
 
 
 def test_lines_wrap_under_their_text():

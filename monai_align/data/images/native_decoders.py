@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _SECONDS = 120
 _MOST_WORKERS = 4
+# glibc would hand a film's buffers back to the system each time, and faulting them in again takes a third of the time.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 _room = threading.Semaphore(_MOST_WORKERS)
 _idle: dict[int, list[subprocess.Popen[bytes]]] = {}  # by the id of the process that owns them, as loaders fork
 
@@ -39,7 +41,7 @@ def _worker() -> Iterator[subprocess.Popen[bytes]]:
             worker = None
         if worker is None or worker.poll() is not None:
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-            worker = subprocess.Popen([sys.executable, "-P", __file__], **pipes)
+            worker = subprocess.Popen([sys.executable, "-P", __file__], env=_KEEP_MEMORY | os.environ, **pipes)
             atexit.register(worker.communicate, timeout=_SECONDS)
         try:
             yield worker
