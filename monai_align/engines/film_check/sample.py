@@ -94,5 +94,6 @@ def with_phantoms(films: Films, seed: int) -> Films:
     count = len(films.images) // _FILMS_PER_PHANTOM + 1
     with tempfile.TemporaryDirectory() as folder:
         studies = read_dataset(write_phantoms(Path(folder, "phantoms"), count, 0, 0, seed)).studies
-        drawn = sample_films(TrainingDataset(studies, preprocessing={"size": _SIDE}), 2 * count, seed)
+        dataset = TrainingDataset([dict(study) for study in studies], preprocessing={"size": _SIDE})
+        drawn = sample_films(dataset, 2 * count, seed)
     return Films(*map(torch.cat, zip(films, drawn, strict=True)))
