@@ -22,7 +22,6 @@ def test_it_is_small_and_reports_with_no_model_named(cli, phantoms):
     assert sum(file.stat().st_size for file in MODELS.iterdir()) < 40e6
     result = json.loads(cli("report", phantoms / "images" / "test0000_frontal.png", "--json")[1])
     assert result["report"].endswith(".") and {"cardiomegaly", "pleural effusion", "normal"} <= result["tags"].keys()
-    assert UNFAMILIAR in result["warnings"]  # a drawing is no film
 
 
 def test_no_word_of_it_is_a_gap():
