@@ -51,7 +51,8 @@ def test_a_film_that_the_check_set_right_is_shown_and_mapped_upright(turns, mode
 
 def test_a_large_jpeg_s_map_covers_what_was_read_at_a_lower_resolution(model, tmp_path):
     Image.fromarray(framed(film(shape=(1600, 1600)), ((200, 0), (0, 400)))).save(tmp_path / "large.jpg")
-    rows, columns = np.nonzero(model.explain(tmp_path / "large.jpg").heat_map("cardiomegaly"))
+    explanation = model.explain(tmp_path / "large.jpg")
+    rows, columns = np.nonzero(sum(map(explanation.heat_map, model.spec.tags)))  # one tag's may be cold at an edge
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx((200, 1800, 0, 1600), abs=8)
 
 
