@@ -17,6 +17,7 @@ from ignite.engine import Engine, Events
 
 from monai_align import distributed
 from monai_align.errors import InputError
+from monai_align.handlers.averaging import WeightAverage
 from monai_align.networks.model_folder import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
@@ -42,6 +43,7 @@ class StageCheckpoints:
         patience: stop after so many validations without a better score; 0 never stops.
         minutes: also write the last checkpoint this often within an epoch.
         stepwise: step the scheduler after each batch instead.
+        average: of the weights, with which the stage ends.
     """
 
     def __init__(
@@ -52,15 +54,18 @@ class StageCheckpoints:
         patience: int = 10,
         minutes: float = 15,
         stepwise: bool = False,
+        average: WeightAverage | None = None,
     ) -> None:
         self.run_folder, self.validator, self.scheduler = run_folder, validator, scheduler
-        self.patience, self.minutes, self.stepwise = patience, minutes, stepwise
+        self.patience, self.minutes, self.stepwise, self.average = patience, minutes, stepwise, average
         self.best_score, self.best_epoch, self.stale = -math.inf, 0, 0
         self._saved: dict[str, Any] | None = None
         self._saved_at, self._stopping, self._in_loop = 0.0, False, False
 
     def attach(self, engine: Engine) -> None:
         self.trainer: Any = engine
+        if self.average:
+            self.average.attach(engine)
         engine.add_event_handler(Events.STARTED, self._started)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._step_completed)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._epoch_completed)
@@ -85,6 +90,8 @@ class StageCheckpoints:
             trainer.model.load_state_dict(saved.pop("network"))
             trainer.optimizer.load_state_dict(saved.pop("optimizer"))
             self.scheduler.load_state_dict(saved["scheduler"])
+            if self.average:
+                self.average.load_state_dict(saved.pop("average"))
             self.best_score, self.best_epoch, self.stale = saved["best_score"], saved["best_epoch"], saved["stale"]
             trainer.state.iteration, trainer.state.epoch = saved["step"], saved["step"] // saved["epoch_length"]
         except (KeyError, RuntimeError, ValueError) as error:
@@ -158,6 +165,7 @@ class StageCheckpoints:
             "network": trainer.model.state_dict(),
             "optimizer": trainer.optimizer.state_dict(),
             "scheduler": self.scheduler.state_dict(),
+            "average": self.average.state_dict() if self.average else None,
             "scaler": trainer.scaler.state_dict() if trainer.scaler else None,
             "random": distributed.gather(random),
             "best_score": self.best_score,

@@ -56,8 +56,9 @@ class ResolutionOffsets:
         self._offsets: dict[str, Tensor] = {}
 
     def attach(self, trainer: Any) -> None:
-        """As a handler of a `TagTrainer`."""
+        """As a handler of a `TagTrainer`. Each batch gets "logit_offsets", which `Teachers` add to theirs too."""
         trainer.add_event_handler(Events.STARTED, self._measure)
+        trainer.add_event_handler(Events.GET_BATCH_COMPLETED, self._look_up)
         trainer.add_event_handler(IterationEvents.FORWARD_COMPLETED, self._add)
 
     def _measure(self, trainer: Any) -> None:
@@ -69,7 +70,10 @@ class ResolutionOffsets:
             offsets = group_offsets(targets, [image_size(study["image"][0]) for study in studies])
             self._offsets.update(zip((study["id"] for study in studies), offsets, strict=True))
 
+    def _look_up(self, trainer: Any) -> None:
+        batch = trainer.state.batch
+        batch["logit_offsets"] = torch.stack([self._offsets[study["id"]] for study in batch["studies"]])
+
     def _add(self, trainer: Any) -> None:
-        offsets = torch.stack([self._offsets[study["id"]] for study in trainer.state.batch["studies"]])
-        output = trainer.state.output
-        output["pred"] = output["pred"] + offsets.to(trainer.state.device)
+        state = trainer.state
+        state.output["pred"] = state.output["pred"] + state.batch["logit_offsets"].to(state.device)

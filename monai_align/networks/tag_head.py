@@ -49,6 +49,10 @@ class TagHead(nn.Module):
             return (scores * real).sum(1) / real.sum(1)
         return scores.masked_fill(~real, -torch.inf).logsumexp(1) - real.sum(1).log()
 
+    def calibrated(self, logits: Tensor) -> Tensor:
+        """The log-odds after Platt scaling."""
+        return logits * self.scale + self.shift
+
     def probabilities(self, logits: Tensor) -> Tensor:
         """Calibrated probabilities of the tags."""
-        return (logits * self.scale + self.shift).sigmoid()
+        return self.calibrated(logits).sigmoid()

@@ -11,7 +11,7 @@ import torch
 
 from monai_align import distributed
 from monai_align.errors import InputError, describe
-from monai_align.networks import AlignTransformer, load_network
+from monai_align.networks import AlignTransformer, TagHead, load_network
 from monai_align.networks.building import build_network
 from monai_align.networks.contracts import check_blocks
 from monai_align.networks.model_folder import read_spec
@@ -25,7 +25,6 @@ from monai_align.text.tokenizer import group_sentences
 from monai_align.training.dataset import as_studies
 from monai_align.training.head_tuning import frequency_logits, grown_head, known_tags
 from monai_align.training.options import TrainingOptions
-from monai_align.training.planning import knows_tags
 from monai_align.training.run_folder import RunFolder
 from monai_align.transforms import EncodeTagsd
 
@@ -53,12 +52,22 @@ def _grow_from(network: AlignTransformer, tags: list[str], model_dir: str) -> No
         target[name][tuple(map(slice, tensor.shape))] = tensor
 
 
-def _take_backbone(network: AlignTransformer, model_dir: str, with_head: bool) -> None:
+def _take_tags(head: TagHead, tags: list[str], source: TagHead, source_tags: list[str]) -> None:
+    """The whole head if the tags are the same. Otherwise each tag that the source has starts from its classifier."""
+    if tags == source_tags:
+        head.load_state_dict(source.state_dict())
+        return
+    grown, known = grown_head(source, source_tags, tags), known_tags(source_tags, tags)
+    for ours, theirs in zip(head.parameters(), grown.parameters(), strict=True):
+        ours[known] = theirs[known].to(ours)
+
+
+def _take_backbone(network: AlignTransformer, spec: ModelSpec, model_dir: str) -> None:
     source = load_network(model_dir)
     theirs, ours = source.backbone, network.backbone
     try:
-        if with_head:
-            network.tag_head.load_state_dict(source.tag_head.state_dict())
+        if theirs.stage == ours.stage:
+            _take_tags(network.tag_head, spec.tags, source.tag_head, read_spec(model_dir).tags)
         ours.load_state_dict({name: t for name, t in theirs.state_dict().items() if name in ours.state_dict()})
     except RuntimeError as error:
         raise InputError(
@@ -100,9 +109,9 @@ def initial_network(
     if init_from and options.fine_tuning:
         _grow_from(network, spec.tags, init_from)
     elif init_from:
-        _take_backbone(network, init_from, knows_tags(init_from, spec))
+        _take_backbone(network, spec, init_from)
     elif backbone_weights and Path(backbone_weights).is_dir():
-        _take_backbone(network, backbone_weights, with_head=False)
+        _take_backbone(network, spec, backbone_weights)
     elif backbone_weights or options.pretrained:
         # Rank 0 alone downloads; the trainer hands its weights to the others.
         distributed.on_first_rank(lambda: network.backbone.load_pretrained(backbone_weights))

@@ -158,6 +158,7 @@ class TrainingOptions(Options):
         [], strict=False, description=f'a list of sides from {MIN_SIDE} on, as "[128,224]"'
     )
     resolution_offsets: Switch = True
+    ema_decay: BelowOne = 0.0
 
     # The stored model
     false_alarms: Fraction | dict[str, Fraction] = Field(

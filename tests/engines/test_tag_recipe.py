@@ -1,21 +1,25 @@
 """tags.json: augmentation, the schedule, and teachers."""
 
 import shutil
-from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from helpers import CONFIGS, film, same_weights, train
 from ignite.engine import Events
 from monai.bundle import ConfigParser
+from monai.engines import IterationEvents
 
+import monai_align
 from monai_align import InputError
+from monai_align.data import read_dataset
 from monai_align.engines import TagLoss, TagTrainer
+from monai_align.handlers import logit_adjustment
 from monai_align.handlers.logit_adjustment import group_offsets
-from monai_align.handlers.teachers import Teachers
 from monai_align.networks import load_network
 from monai_align.networks.model_folder import read_spec
 from monai_align.training.mirroring import check_mirroring
+from monai_align.training.teachers import Teachers, calibrated_logits
 from monai_align.transforms.augmentation import RandFilm
 
 TAGS = {"max_epochs": 0, "tag_epochs": 2}
@@ -101,28 +105,66 @@ def test_films_of_one_size_get_no_offsets(phantoms, tmp_path):
     torch.testing.assert_close(first, second, atol=0.05, rtol=0)
 
 
-def test_teachers_fill_in_unknown_tags_by_name_and_leave_padding_alone(teacher):
-    spec = read_spec(teacher)
-    spec.tags = spec.tags[::-1]
-    image = torch.rand(6, 2, 48, 48, generator=torch.Generator().manual_seed(0))
-    image[::2, 1] = 0
-    with pytest.raises(InputError, match="has no tag 'hernia'"):
-        Teachers([teacher], replace(spec, tags=["hernia"]))
-    labels = torch.full((6, len(spec.tags)), -1.0)
-    labels[:, 0] = 1
-    _, targets = Teachers([teacher], spec, label_weight=0.5, blend=0)(image, labels)
-    opinion = load_network(teacher)(image).sigmoid().flip(1)
-    torch.testing.assert_close(targets[:, 1:], opinion[:, 1:])
-    torch.testing.assert_close(targets[:, 0], (opinion[:, 0] + 1) / 2)
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_teacher_tells_what_it_would_predict_by_the_tags_names(phantoms, teacher, cached, tmp_path):
+    studies, tags = read_dataset(phantoms).split("train")[:5], [*read_spec(teacher).tags[::-1], "hernia"]
+    logits = calibrated_logits(teacher, studies, tags, tmp_path if cached else None)
+    predicted = [[own["tags"][tag] for tag in tags[:-1]] for own in monai_align.load(teacher).stream(studies)]
+    np.testing.assert_allclose(logits[:, :-1].sigmoid(), predicted, atol=2e-3)
+    assert logits[:, -1].isnan().all()
 
-    blended, targets = Teachers([teacher], spec, blend=1)(image, labels)
-    assert not blended[::2, 1].any() and blended[1::2, 1].equal(image[1::2, 1])
-    assert not blended[:, 0].equal(image[:, 0])
-    torch.testing.assert_close(targets, load_network(teacher)(blended).sigmoid().flip(1))
+
+def test_a_target_is_the_teachers_opinion_the_label_or_a_mixture(teacher):
+    teachers = Teachers([teacher], read_spec(teacher).tags, label_weight=0.5)
+    logits, labels = torch.tensor([[0, 0, 0, torch.nan, torch.nan]]), torch.tensor([[1.0, 0, -1, 1, -1]])
+    assert teachers.targets(logits, labels).tolist() == [[0.75, 0.25, 0.5, 1, -1]]
+    with pytest.raises(InputError, match="has none of this run's tags, such as 'hernia'"):
+        Teachers([teacher], ["hernia"])
+
+
+def test_logit_adjustment_moves_the_teachers_as_it_moves_the_student(phantoms, teacher, tmp_path, monkeypatch):
+    taught, targets = [], Teachers.targets
+    monkeypatch.setattr(Teachers, "targets", lambda *given: taught.append(given[1]) or targets(*given))
+    monkeypatch.setattr(logit_adjustment, "group_offsets", lambda labels, _: torch.full_like(labels, 2))
+    options = {**TAGS, "tag_epochs": 1, "teachers": [teacher], "preprocessing#equalize": False}
+    for adjusted in (False, True):
+        train(phantoms, tmp_path / str(adjusted), "tags", **options, resolution_offsets=adjusted)
+    plain, moved = torch.cat(taught).chunk(2)
+    torch.testing.assert_close(moved, plain + 2)
+
+
+def test_the_stage_ends_on_an_average_of_its_weights(phantoms, tmp_path, monkeypatch):
+    steps, run = [], TagTrainer.run
+
+    def note_each_step(trainer):
+        weight = trainer.model.tag_head.classifier.weight
+        trainer.add_event_handler(IterationEvents.MODEL_COMPLETED, lambda: steps.append(weight.detach().clone()))
+        run(trainer)
+
+    monkeypatch.setattr(TagTrainer, "run", note_each_step)
+    stored = load_network(train(phantoms, tmp_path / "run", "tags", **TAGS, ema_decay=0.3, val_interval=2))
+    average = steps[0]
+    for weight in steps[1:]:
+        average = 0.3 * average + 0.7 * weight
+    torch.testing.assert_close(stored.tag_head.classifier.weight, average)
+    assert not torch.allclose(average, steps[-1])
+
+
+def test_tags_that_a_starting_model_has_begin_with_its_classifier(phantoms, tmp_path):
+    first = train(phantoms, tmp_path / "first", "tags", **TAGS)
+    studies = read_dataset(phantoms).split("train")
+    data = [{**study, "tags": ["a new tag"] * (number % 2) + study["tags"]} for number, study in enumerate(studies)]
+    still = {"tag_learning_rate": 0, "head_learning_rate": 0, "train#dataset#data": data}
+    second = train(phantoms, tmp_path / "second", "tags", **TAGS, **still, backbone_weights=str(first))
+    before, after = (
+        dict(zip(read_spec(run).tags, load_network(run).tag_head.classifier.weight, strict=True))
+        for run in (first, second)
+    )
+    assert "a new tag" in after and all(after[tag].equal(before[tag]) for tag in ("cardiomegaly", "nodule", "normal"))
 
 
 def test_a_student_that_is_stopped_ends_as_an_unbroken_one(phantoms, teacher, tmp_path, monkeypatch):
-    options = {**TAGS, "teachers": [teacher], "checkpoint_minutes": 0}
+    options = {**TAGS, "teachers": [teacher], "ema_decay": 0.9, "checkpoint_minutes": 0}
     whole = train(phantoms, tmp_path / "whole", "tags", **options)
     run = TagTrainer.run
 
@@ -142,14 +184,6 @@ def test_a_student_that_is_stopped_ends_as_an_unbroken_one(phantoms, teacher, tm
     assert same_weights(whole / "model", train(phantoms, tmp_path / "broken", "tags", **options, resume=True) / "model")
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"preprocessing#equalize": False}, "equalize differs"),
-        ({"frozen_stages": 4}, "not cached features"),
-        ({"teachers": "one"}, "must be a list"),
-    ],
-)
-def test_teachers_that_cannot_teach_are_refused(phantoms, teacher, tmp_path, options, cause):
-    with pytest.raises(InputError, match=cause):
-        train(phantoms, tmp_path / "run", "tags", **TAGS, **{"teachers": [teacher], **options})
+def test_one_teacher_must_be_in_a_list_too(phantoms, tmp_path):
+    with pytest.raises(InputError, match="must be a list"):
+        train(phantoms, tmp_path / "run", "tags", **TAGS, teachers="one")

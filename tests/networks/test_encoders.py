@@ -91,7 +91,7 @@ def test_a_transformers_encoder_trains_teaches_and_opens_without_its_source(phan
     assert monai_align.load(run).spec.preprocessing == {"size": 64, "equalize": False}
     assert str(tmp_path) not in (run / "model" / "README.md").read_text()
     works_everywhere(run, phantoms, cli, tmp_path)
-    student = {"teachers": [str(run)], "preprocessing#equalize": False, "max_epochs": 0, "tag_epochs": 1}
+    student = {"teachers": [str(run)], "max_epochs": 0, "tag_epochs": 1}
     train(phantoms, tmp_path / "student", **student)
     train(phantoms, tmp_path / "tuned", init_from=run, frozen_stages=4)
 
