@@ -121,6 +121,11 @@ def _take_thresholds(spec: ModelSpec, network: AlignTransformer, _: Any) -> None
         network.tag_head.thresholds[spec.tags.index(tag)] = upper
 
 
+def _drop_image_check(_: torch.nn.Module, weights: dict[str, Tensor], *rest: Any) -> None:
+    for name in [name for name in weights if name.startswith("film_check.")]:
+        del weights[name]
+
+
 def load_network(model_dir: PathLike | None = None) -> AlignTransformer:
     """The network of a model folder, on the CPU, in evaluation mode, with every weight loaded."""
     folder = find_model(model_dir)
@@ -129,6 +134,9 @@ def load_network(model_dir: PathLike | None = None) -> AlignTransformer:
         network = build_network(spec)
     except (AssertionError, AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{folder / 'model.json'}: can't be built: {describe(error)}") from error
+    if network.film_check is None:  # a user may have switched it off in model.json
+        _drop_image_check(network, weights)
+        network.register_load_state_dict_pre_hook(_drop_image_check)
     expected = {name: tensor.shape for name, tensor in network.state_dict().items()}
     found = {name: getattr(tensor, "shape", None) for name, tensor in weights.items()}
     if wrong := sorted(name for name in expected.keys() | found.keys() if expected.get(name) != found.get(name)):

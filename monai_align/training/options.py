@@ -86,9 +86,9 @@ class TrainingOptions(Options):
     tag_pooling: str = Field("mean", description="the name of a pooling")
     region_positions: Switch = True
     tag_states: Switch = Field(default_factory=lambda o: o["num_rounds"] > 0)
-    input_check: Switch = True
     known_phrases: Switch = Field(default_factory=lambda o: o["tag_states"])
     film_check: Switch = False
+    input_check: Switch = Field(default_factory=lambda o: not o["film_check"])
 
     # Arguments of `LoadRadiograph`
     size: Side = 224

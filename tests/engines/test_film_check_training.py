@@ -12,7 +12,7 @@ from monai_align.networks.film_check import FRONTAL, LATERAL, OTHER, SIZE, resiz
 from monai_align.training.dataset import TrainingDataset
 from monai_align.training.image_check import train_film_check, training
 from monai_align.training.image_check.examples import ExampleMaker
-from monai_align.training.image_check.sample import UNKNOWN, Films, projections_of, sample_films
+from monai_align.training.image_check.sample import UNKNOWN, Radiographs, projections_of, sample_radiographs
 from monai_align.training.run_folder import RunFolder
 
 
@@ -50,8 +50,8 @@ def learnt(index):
 
 @pytest.fixture(scope="module")
 def unseen(index):
-    films = sample_films(dataset(index.split("test")), 100, 0)
-    return Films(films.images / 255, films.projections)
+    films = sample_radiographs(dataset(index.split("test")), 100, 0)
+    return Radiographs(films.images / 255, films.projections)
 
 
 def test_it_learns_projections_and_leaves_upright_films_alone(learnt, unseen):
@@ -78,7 +78,7 @@ def test_a_seed_gives_the_same_weights_and_a_resumed_run_keeps_them(index, tmp_p
     monkeypatch.setattr("monai_align.training.image_check.limits._MOST_CHESTS", 64)
     first = train(index, 2, run_folder=RunFolder(tmp_path))
     torch.testing.assert_close(train(index, 2).film_check.state_dict(), first.film_check.state_dict(), atol=0, rtol=0)
-    monkeypatch.setattr(training, "sample_films", None)
+    monkeypatch.setattr(training, "sample_radiographs", None)
     resumed = train(index, 2, run_folder=RunFolder(tmp_path, resume=True))
     assert resumed.film_check.trained and resumed.film_check.head.weight.equal(first.film_check.head.weight)
     train_film_check(resumed, None, None)  # a trained one is left alone, as when a model is fine-tuned
@@ -103,7 +103,7 @@ def test_the_sample_is_bounded_takes_sources_in_turn_and_skips_what_can_t_be_rea
     studies = [{"image": [file], "view": ["PA"], "source": "large"}] * 200
     studies += [{"image": [file], "view": ["LL"], "source": "small"}] * 4
     studies += [{"image": [str(tmp_path / "blank.png")], "source": "blank"}]
-    films = sample_films(dataset(studies), 10, 0)
+    films = sample_radiographs(dataset(studies), 10, 0)
     assert len(films.images) == 10 and films.projections.bincount().tolist() == [6, 4]
 
 
@@ -124,7 +124,7 @@ def test_the_labels_say_what_was_done_and_no_example_needs_double_precision():
 
     steps = torch.arange(160)
     film = (steps[:, None] + steps // 2).to(torch.uint8)  # brighter downwards, and less so to the right
-    maker = ExampleMaker(Films(film[None], torch.tensor([FRONTAL])), torch.Generator().manual_seed(0))
+    maker = ExampleMaker(Radiographs(film[None], torch.tensor([FRONTAL])), torch.Generator().manual_seed(0))
     with Types():
         examples = maker.batch(128)
     whole = examples.other == 0

@@ -1,4 +1,4 @@
-"""Random numbers and shapes on a device, and drawn images that are no chest."""
+"""Random numbers and shapes on a device, and drawn images that are no chest radiograph."""
 
 from __future__ import annotations
 
@@ -41,8 +41,8 @@ class Canvas:
         right, down = self.x - x, self.y - y
         return right * angle.cos() + down * angle.sin(), down * angle.cos() - right * angle.sin()
 
-    def ellipse(self, x: Tensor, y: Tensor, width: Tensor, height: Tensor, softness: float) -> Tensor:
-        """1 inside, falling to 0 over this share of its radius."""
+    def ellipse(self, x: Tensor, y: Tensor, width: Tensor, height: Tensor, softness: float | Tensor) -> Tensor:
+        """1 inside, falling to 0 over this fraction of its radius."""
         radius = torch.hypot((self.x - x) / width, (self.y - y) / height)
         return ((1 - radius) / softness).clamp(0, 1)
 
@@ -95,3 +95,25 @@ def scenes(canvas: Canvas) -> Tensor:
     image = image.lerp(image.amin((1, 2), keepdim=True), outside)
     symmetric = canvas.chance(0.3)  # as a pelvis, a skull and a face are
     return torch.where(symmetric & (canvas.x > 0), image.flip(2), image)
+
+
+def drawn_chests(canvas: Canvas) -> Tensor:
+    """Diagrams and phantoms: a trunk with lungs, a spine and a heart, each of one grey."""
+    lateral, softness = canvas.chance(0.3), canvas.uniform(0.02, 0.15)
+    middle, level = canvas.around(0.08), canvas.around(0.12)
+    apart = ~lateral * canvas.uniform(0.33, 0.48)
+    width, height = canvas.uniform(0.24, 0.36) * (1 + 0.6 * lateral), canvas.uniform(0.5, 0.75)
+    trunk = canvas.ellipse(middle, level + 0.2, apart + 1.5 * width, canvas.uniform(1, 1.5), softness)
+    image = canvas.uniform(0.4, 0.7) * trunk
+    arcs = canvas.y - canvas.around(0.6) * (canvas.x - middle).square()
+    ribs = canvas.uniform(0.05, 0.3) + canvas.uniform(-0.03, 0.08).clamp(min=0) * (canvas.uniform(15, 35) * arcs).sin()
+    for side in (-1, 1):
+        image = image.lerp(ribs, canvas.ellipse(middle + side * apart, level, width, height, softness))
+    spine = canvas.ellipse(middle + 0.5 * lateral, level, canvas.uniform(0.04, 0.14), 2 * height, softness)
+    size = canvas.uniform(0.18, 0.5)
+    heart = canvas.ellipse(middle + canvas.around(0.25), level + 0.3, size, size * canvas.uniform(0.6, 1), softness)
+    x, y, size = canvas.around(0.6), canvas.around(0.6), canvas.uniform(0.04, 0.25)
+    lesion = canvas.chance(0.6) * canvas.ellipse(x, y, size, size, softness)
+    for organ in (spine, heart, lesion):
+        image = image.lerp(canvas.uniform(0.6, 0.9), organ)
+    return image

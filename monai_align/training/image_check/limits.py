@@ -7,10 +7,10 @@ from torch import Tensor
 
 from monai_align.networks.film_check import FRONTAL, LATERAL, SIZE, FilmCheck, Look, equalized, resized
 from monai_align.training.image_check.examples import ExampleMaker
-from monai_align.training.image_check.sample import Films
+from monai_align.training.image_check.sample import Radiographs
 
 _BATCH, _MOST_CHESTS = 64, 3000
-_FALSE_ALARMS = 0.002  # the share of validation films that may pass each limit; a few really are turned or cut off
+_FALSE_POSITIVES = 0.002  # the share of validation films that may pass each limit; a few really are turned or cut off
 _SHRINKAGE = 0.1  # of the covariance, towards its mean variance
 _FAR, _MARGIN = 0.99, 1.25  # the distance's limit is this quantile times this, which leaves room for other hospitals
 # However clean the validation films are, nothing is said on less than these probabilities.
@@ -22,7 +22,7 @@ def _joined(looks: list[Look]) -> Look:
 
 
 def _high(values: Tensor) -> Tensor:
-    return values.quantile(1 - _FALSE_ALARMS)
+    return values.quantile(1 - _FALSE_POSITIVES)
 
 
 def _fit_gaussian(check: FilmCheck, chests: Look) -> None:
@@ -44,9 +44,9 @@ def _fit_distance_limits(check: FilmCheck, chests: Look, validation: Look) -> No
 
 
 @torch.no_grad()
-def fit_limits(check: FilmCheck, maker: ExampleMaker, validation: Films) -> None:
+def fit_limits(check: FilmCheck, maker: ExampleMaker, validation: Radiographs) -> None:
     """Learn how upright chests vary from `maker`'s, and set each limit above nearly all of the validation films."""
-    count = min(_MOST_CHESTS, 4 * len(maker.films.images))
+    count = min(_MOST_CHESTS, 4 * len(maker.radiographs.images))
     chests = _joined([check.look(maker.chests(_BATCH)) for _ in range(0, count, _BATCH)])
     batches = (images.to(check.centres.device) / 255 for images in validation.images.split(_BATCH))
     look = _joined([check.look(equalized(resized(images, SIZE))) for images in batches])

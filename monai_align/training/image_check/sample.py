@@ -24,7 +24,7 @@ _NAMES = {"frontal": FRONTAL, "lateral": LATERAL}
 _SURELY_FRONTAL, _LIKELY_LATERAL = 0.3, 0.15
 
 
-class Films(NamedTuple):
+class Radiographs(NamedTuple):
     """Whole chest films as a data set has them."""
 
     images: Tensor  # (N, side, side), from 0 to 255
@@ -67,7 +67,7 @@ def _sources_in_turn(studies: Sequence[Study], seed: int) -> Iterator[Study]:
         yield from filter(None, turn)
 
 
-def sample_films(dataset: TrainingDataset, most: int, seed: int) -> Films:
+def sample_radiographs(dataset: TrainingDataset, most: int, seed: int) -> Radiographs:
     """The films of as many studies as give `most`, from the data set's cache where it has them."""
     images = torch.empty(most, _SIDE, _SIDE, dtype=torch.uint8)
     projections: list[int] = []
@@ -82,4 +82,4 @@ def sample_films(dataset: TrainingDataset, most: int, seed: int) -> Films:
         views = resized(views, _SIDE)
         images[start:end] = (255 * equalized(views)).round()
         projections += projections_of(views, study.get("view") or [""] * len(views)).tolist()
-    return Films(images[: len(projections)], torch.tensor(projections, dtype=torch.long))
+    return Radiographs(images[: len(projections)], torch.tensor(projections, dtype=torch.long))

@@ -18,10 +18,10 @@ from monai_align.networks.model_folder import read_tensors, write_tensors
 from monai_align.training.dataset import TrainingDataset
 from monai_align.training.image_check.examples import ExampleMaker, Examples
 from monai_align.training.image_check.limits import fit_limits
-from monai_align.training.image_check.sample import UNKNOWN, sample_films
+from monai_align.training.image_check.sample import UNKNOWN, sample_radiographs
 from monai_align.training.run_folder import RunFolder
 
-_MOST_TRAINING_FILMS, _MOST_VALIDATION_FILMS = 8000, 2500  # 26 kB each
+_MOST_TRAINING_IMAGES, _MOST_VALIDATION_IMAGES = 8000, 2500  # 26 kB each
 _LEARNING_RATE = 2e-3
 _SMOOTHING = 0.01  # a few films in any data set are misnamed, turned or mirrored
 
@@ -111,8 +111,8 @@ def train_film_check(
     def trained_weights() -> dict[str, Tensor] | None:
         if run_folder and run_folder.resume and kept and kept.is_file():
             return read_tensors(kept)
-        films = sample_films(training, _MOST_TRAINING_FILMS, seed)
-        held_out = sample_films(validation, _MOST_VALIDATION_FILMS, seed)
+        films = sample_radiographs(training, _MOST_TRAINING_IMAGES, seed)
+        held_out = sample_radiographs(validation, _MOST_VALIDATION_IMAGES, seed)
         if min(len(films.images), len(held_out.images)) < FEWEST_STUDIES:
             logger.warning("The film check stays off: it needs %d training and validation films each", FEWEST_STUDIES)
             return None
