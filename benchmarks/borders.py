@@ -1,6 +1,6 @@
-"""How many films get other flagged findings once a frame is put around them.
+"""How many images get other flagged findings once a frame is put around them.
 
-python benchmarks/borders.py DATA [--films 40] [--skip 0]     the first view of each validation study
+python benchmarks/borders.py DATA [--images 40] [--skip 0]     the first view of each validation study
 """
 
 import argparse
@@ -34,11 +34,11 @@ def framed(film: np.ndarray, frame: str, rng: np.random.Generator) -> Image.Imag
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", help="a data set of 8-bit films")
-    parser.add_argument("--films", type=int, default=40)
+    parser.add_argument("data", help="a data set of 8-bit images")
+    parser.add_argument("--images", type=int, default=40)
     parser.add_argument("--skip", type=int, default=0)
     args = parser.parse_args()
-    studies = read_dataset(args.data, purpose="inference").split("val")[args.skip :][: args.films]
+    studies = read_dataset(args.data, purpose="inference").split("val")[args.skip :][: args.images]
     files = [study["image"][0] for study in studies]
     model, rng = monai_align.load(beam_size=1), np.random.default_rng(0)
     bare = [prediction["flagged"] for prediction in model.stream(files)]

@@ -1,4 +1,4 @@
-"""Fine-tune on a few mostly abnormal IU X-Ray studies, as the docs do, and count false alarms on unseen normal ones.
+"""Fine-tune on a few mostly abnormal IU X-Ray studies, as the docs do, and count false positives on unseen normal ones.
 
     python benchmarks/fine_tuning.py IU OUT [--model M] [--abnormal 50] [--normal 10] [--options '{"tag_epochs": 10}']
 
@@ -60,7 +60,7 @@ def main() -> None:
         studies = sample("test", normal, args.scored)
         before, after = (given_a_finding(model, studies) for model in (start, args.out / "run"))
         change = 100 * (after - before) / len(studies)
-        print(f"Of {len(studies)} {name} test studies, given a finding: {before}, then {after} ({change:+.1f} points)")
+        print(f"Of {len(studies)} {name} test studies, with a finding: {before}, then {after} ({change:+.1f} points)")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 python benchmarks/node.py [--data DATA] [--studies 500] [--senders 4] [--sc] [--model M]
 
-The load is of small films, made from those of DATA or drawn, with a second view in every other study. The time from the
-end of the wait to the result is then taken on the idle node, for small films and for two views of a detector's size.
+The load is of small images, made from those of DATA or drawn, with a second view in every other study. The time from the
+end of the wait to the result is then taken on the idle node, for small ones and for two views of a detector's size.
 Linux only.
 """
 
@@ -90,7 +90,7 @@ def load(args: argparse.Namespace, node: subprocess.Popen, archive: Archive, pai
     start, memory = time.time(), {}
     senders = [send(args.port, files) for files in shares]
     statuses = [sender.wait() for sender in senders]
-    print(f"{sum(map(len, shares))} films accepted in {time.time() - start:.0f} s; the senders' statuses: {statuses}")
+    print(f"{sum(map(len, shares))} images accepted in {time.time() - start:.0f} s; the senders' statuses: {statuses}")
 
     def done() -> bool:
         memory[min(4, len(archive.arrivals) * 5 // args.studies)] = megabytes(node)

@@ -2,7 +2,7 @@
 
     python benchmarks/review_page.py
 
-It needs MONAI Label, Chromium and the "test" extra. The films are phantoms. Most studies have no draft yet, so the
+It needs MONAI Label, Chromium and the "test" extra. The images are phantoms. Most studies have no draft yet, so the
 server is drafting in the background throughout.
 """
 

@@ -111,7 +111,7 @@ def nih(scratch: Path) -> None:
     for films in (NIH_FILMS // 10, NIH_FILMS):
         (folder := scratch / str(films)).mkdir()
         write_nih(folder, films)
-        measure(f"Indexing {films} films", "monai_align", "inspect", folder)
+        measure(f"Indexing {films} images", "monai_align", "inspect", folder)
 
 
 def forget(files: list[Path]) -> None:

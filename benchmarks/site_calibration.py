@@ -1,6 +1,6 @@
 """Run `monai-align calibrate` on some of ChestX-ray14's patients, and score both models on others.
 
-    python benchmarks/site_calibration.py NIH OUT [--model M] [--films 600]
+    python benchmarks/site_calibration.py NIH OUT [--model M] [--images 600]
 
 Both samples come from the train_val list. Use a model that has not been trained on it.
 """
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("--model")
-    parser.add_argument("--films", type=int, default=600, help="in each sample")
+    parser.add_argument("--images", type=int, default=600, help="in each sample")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
@@ -37,7 +37,7 @@ def main() -> None:
     halves: dict[bool, list] = {True: [], False: []}
     for study in studies:
         halves[patient_draw(study["patient_id"], args.seed + 100) < 0.5].append(study)
-    site, others = halves[True][: args.films], halves[False][: args.films]
+    site, others = halves[True][: args.images], halves[False][: args.images]
 
     args.out.mkdir(parents=True)
     table, start, calibrated = args.out / "site.jsonl", find_model(args.model), args.out / "model"

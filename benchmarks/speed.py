@@ -148,13 +148,13 @@ def films(folder: Path, count: int) -> list[Path]:
 
 
 def show_steps(model: pipeline.Pipeline, studies: list[Any], theirs: float) -> None:
-    """What bounds a folder: each step alone, as a share of the ResNet's time. Reading has one thread here."""
+    """What bounds a folder: each step alone, as a fraction of the ResNet's time. Reading has one thread here."""
     dataset, infer = pipeline.StudyDataset(studies, pipeline.preprocessing(model.spec)), pipeline.inferer(model.spec)
     batch = pipeline.collate_studies([dataset[number] for number in range(STUDIES)])["image"].to(model.device)
     reading = seconds(lambda: [dataset[number] for number in range(STUDIES)])
     backbone = seconds(lambda: model.network.feature_maps(batch))
     steps = {"reading": reading, "backbone": backbone}
-    steps["film check and decoder"] = seconds(lambda: infer(batch, model.network)) - backbone
+    steps["image check and decoder"] = seconds(lambda: infer(batch, model.network)) - backbone
     print("  " + ", ".join(f"{name} {time * len(studies) / STUDIES / theirs:.2f}" for name, time in steps.items()))
 
 
@@ -170,12 +170,12 @@ def folder(device: torch.device) -> None:
         paired = [{"id": a.stem, "image": [a, b]} for a, b in zip(files[::2], files[1::2], strict=True)]
         for views, studies in [(2, paired), (1, single)]:
             ours = seconds(lambda studies=studies: list(model.stream(studies)), 2)
-            show(f"Reports for {len(files)} films, {views} to a study", ours, "ResNet-50 forward", theirs)
+            show(f"Reports for {len(files)} images, {views} to a study", ours, "ResNet-50 forward", theirs)
             show_steps(model, studies, theirs)
 
 
 def write_dicom(file: Path, source: Path, syntax: int) -> Path:
-    """A film of 12 bits, with a detector's noise, in one of GDCM's transfer syntaxes."""
+    """An image of 12 bits, with a detector's noise, in one of GDCM's transfer syntaxes."""
     greys = np.asarray(Image.open(source)) * 15.0
     noisy = (greys + 100 + np.random.default_rng(0).normal(0, 12, greys.shape)).clip(0, 4095).astype(np.uint16)
     dataset = pydicom.Dataset()
@@ -214,7 +214,7 @@ def dicom(device: torch.device) -> None:
             list(model.stream([file] * 4))  # the first ones start the decoders' processes
             ours = seconds(lambda file=file: list(model.stream([file] * count)), 1)
             slower = "decoding alone" if decoding > alone else "the model alone"
-            show(f"Reports for {count} films in {name}", ours, slower, max(decoding, alone))
+            show(f"Reports for {count} images in {name}", ours, slower, max(decoding, alone))
 
 
 def start_up(device: torch.device) -> None:

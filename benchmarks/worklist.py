@@ -38,8 +38,8 @@ def invented(count: int) -> Worklist:
     for study in studies:
         prediction: Prediction = {
             "id": study["id"],
-            "report": "There is a sentence about the film. " * 6,
-            "impression": "There is a sentence about the film. " * 2,
+            "report": "There is a sentence about the image. " * 6,
+            "impression": "There is a sentence about the image. " * 2,
             "not_excluded": rng.sample(TAGS, 3),
             "statements": [
                 {"text": "A sentence.", "findings": [tag], "state": "present", "probability": 0.7, "origin": "fixed"}

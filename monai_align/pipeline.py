@@ -55,7 +55,7 @@ _KNOWN = {
 }
 #: What loading a study adds to it, for the postprocessing.
 _LOADED = ("warnings", "image_frames", "checksums", "context")
-_MOST_READERS = 4  # threads, each of which holds one film at its full size
+_MOST_READERS = 4  # threads, each of which holds one image at its full size
 _DRAFT_SAMPLES = 4  # they supply only the draft's wording, so more would change little
 
 

@@ -39,7 +39,7 @@ def _false_positives(pair: tuple[Decisions, Decisions], studies: Labelled, spec:
     for name, among in parts.items():
         if among.any():
             then, now = (percent_text(own.any_positive(), among, studies.patients) for own in pair)
-            lines.append(f"Of {among.sum()} {name}, given a finding: {then} before, {now} after")
+            lines.append(f"Of {among.sum()} {name}, with a finding stated: {then} before, {now} after")
     return "\n".join(lines)
 
 

@@ -28,12 +28,12 @@ _OPSET = 18
 def _preprocessing(spec: ModelSpec) -> dict[str, Any]:
     size, equalize = spec.preprocessing["size"], spec.preprocessing.get("equalize", True)
     greys = (
-        "Replace each grey by the share of the pixels that are darker, plus half of those that are equal."
+        "Replace each grey by the fraction of the pixels that are darker, plus half of those that are equal."
         if equalize
         else "Scale the greys so that the darkest is 0 and the brightest 1."
     )
     steps = [
-        "Show the film as a viewer would: upright, through its lookup tables or window, with bone white.",
+        "Show the image as a viewer would: upright, through its lookup tables or window, with bone white.",
         "Cut away any even border.",
         greys,
         f"Squeeze it to {size} x {size} with Pillow's bilinear filter, which averages when it shrinks.",

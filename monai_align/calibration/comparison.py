@@ -77,7 +77,7 @@ def _changes(pair: tuple[Decisions, Decisions], studies: Labelled, spec: ModelSp
     denied = [(own.denied[:, columns] & (truth == 1)).sum(1) for own in pair]
     cases = (truth == 1).sum(1)
     return [
-        _rate_change("Normal studies given a finding", positive, normal, studies, good=-1),
+        _rate_change("False positives on normal studies", positive, normal, studies, good=-1),
         _rate_change("True findings stated", stated, cases, studies, good=1),
         _rate_change("True findings denied", denied, cases, studies, good=-1),
         _auroc_change(pair, studies, [column for column in columns if column < known_tags]),

@@ -31,7 +31,7 @@ class Diseases(NamedTuple):
 
 
 def limits_by_source(false_alarms: float | Mapping[str, float], sources: np.ndarray) -> dict[str, float]:
-    """The greatest fraction of each source's normal studies that may be given a finding."""
+    """The highest false-positive rate on each source's normal studies."""
     limits: dict[str, float] = {}
     for name in groups(sources):
         limit = false_alarms.get(name) if isinstance(false_alarms, Mapping) else false_alarms

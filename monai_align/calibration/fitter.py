@@ -57,7 +57,7 @@ class Fitter:
     Args:
         start: the model as it is. It is not changed.
         sensitivity: the fraction of each finding's true cases that may not be denied, in each source and view.
-        false_alarms: the greatest fraction of normal studies that may be given a finding, likewise; or that, by source.
+        false_alarms: the highest false-positive rate on normal studies, likewise; or that, by source.
         only: the tags that may be fitted, if not all. The limit is then on what they add.
         anew: the weights are new, so nothing is kept, and a tag with few cases is fitted as far as it can be.
     """

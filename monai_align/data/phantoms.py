@@ -61,7 +61,7 @@ class _Film:
 
 
 def _frontal(rng: np.random.Generator, sides: dict[str, str | None]) -> tuple[Image.Image, dict[str, np.ndarray]]:
-    """The film, and a mask for each finding. The patient's left is on the right, as radiographs are read."""
+    """The image, and a mask for each finding. The patient's left is on the right, as radiographs are read."""
     film, masks = _Film(rng), {}
     centres: dict[str | None, float] = {"right": 0.3, "left": 0.7}
     film.paint(film.ellipse(0.5, 0.62, 0.46, 0.62), 0.55)

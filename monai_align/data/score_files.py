@@ -88,7 +88,7 @@ def _prediction(row: dict[str, Any], path: Path, line: int, numbers: Sequence[st
     if "reference_boxes" in prediction:
         boxes = _structured(prediction["reference_boxes"], list, f"{where}: reference_boxes")
         if not all(map(_is_box, boxes)):
-            raise InputError(f"{where}: each of reference_boxes needs a tag, and a box of four shares from 0 to 1")
+            raise InputError(f"{where}: each of reference_boxes needs a tag, and a box of four fractions from 0 to 1")
         prediction["reference_boxes"] = boxes
     if not prediction.get("id", "").startswith(f"{prediction.get('source')}/"):
         prediction.pop("source", None)  # other systems' files mean other things by it

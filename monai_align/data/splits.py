@@ -34,7 +34,7 @@ def assign_splits(studies: list[Study], seed: int, test: float = 0.2, val: float
     """Give each study its patient's split.
 
     A hash of the patient decides, so nobody changes split when others are added or dropped. Under 200 patients chance
-    could leave a split empty, so there the patients are ranked by that hash and cut at the exact shares.
+    could leave a split empty, so there the patients are ranked by that hash and cut at the exact fractions.
     """
     draws = {patient: patient_draw(patient, seed) for patient in map(_patient, studies)}
     count = len(draws)

@@ -137,7 +137,7 @@ def training_loader(
         by_length: a batch holds reports of like length, and so little padding.
         num_workers: processes that load.
         reports_only: draw only the studies that have a report.
-        source_weights: each source's share of an epoch, by name or in the sources' order. By default every study is
+        source_weights: each source's fraction of an epoch, by name or in the sources' order. By default every study is
             drawn once. An epoch is as long either way.
     """
     batches = TrainingBatches(dataset, batch_size, seed, by_length, reports_only, source_weights)
@@ -147,5 +147,5 @@ def training_loader(
 def evaluation_loader(
     dataset: Dataset, batch_size: int = 16, num_workers: int = 0, reports_only: bool = False
 ) -> DataLoader:
-    """A loader over `EvaluationBatches`. `reports_only` passes over the studies that have no report."""
+    """A loader over `EvaluationBatches`. `reports_only` skips the studies that have no report."""
     return _loader(dataset, EvaluationBatches(dataset, batch_size, reports_only), num_workers)

@@ -1,4 +1,4 @@
-"""Taking away the reward for learning a film's resolution."""
+"""Taking away the reward for learning an image's resolution."""
 
 from __future__ import annotations
 
@@ -42,10 +42,10 @@ def group_offsets(targets: Tensor, groups: Sequence[Hashable]) -> Tensor:
 
 
 class ResolutionOffsets:
-    """Adds to each logit, in training only, what the film's resolution tells of the tag within its source.
+    """Adds to each logit, in training only, what the image's resolution tells of the tag within its source.
 
     The network then gains nothing by learning that itself (logit adjustment; Menon et al., ICLR 2021). Degrading
-    films at random can't do as much, since only a large film can ever be sharp.
+    images at random can't do as much, since only a large image can ever be sharp.
 
     Args:
         encode: an `EncodeTagsd`.

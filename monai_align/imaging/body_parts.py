@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-# The terms of PS3.16 Annex L that a radiograph may bear, less those whose film may show the lungs.
+# The terms of PS3.16 Annex L that a radiograph may bear, less those whose image may show the lungs.
 _STANDARD = """
     SKULL HEAD HEADNECK BRAIN SCALP FACE CHEEK ORBIT OPTICCANAL EYE EAR IAC MASTOID SELLA NOSE ZYGOMA MAXILLA MANDIBLE
     JAW TMJ MOUTH TONGUE PAROTID SUBMANDIBULAR NECK NASOPHARYNX PHARYNX HYPOPHARYNX PHARYNXLARYNX LARYNX THYROID

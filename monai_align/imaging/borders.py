@@ -2,7 +2,7 @@
 
 A frame is a band of one grey, with at most noise and letters in it, that ends in a straight edge. The air beside a
 patient is of one grey too, but ends in the patient's outline, and stays. Frames are peeled from the outside in, so a
-framed film ends up with the same box as the bare one.
+framed image ends up with the same box as the bare one.
 """
 
 from __future__ import annotations
@@ -15,12 +15,12 @@ Box = tuple[slice, slice]
 
 _SAMPLES = 256  # of each row or column, at least
 _MOST_FRAMES = 6  # inside one another
-# As shares of the range of grey:
+# As fractions of the range of grey:
 _SHADING = 0.04  # how far a frame strays from its grey, noise aside
 _MOST_NOISE = 0.2  # and with noise
 _FAINTEST_EDGE = 0.003
 _STRONG_EDGE = 0.25  # well above the change at the outline of a lung
-# As shares of the image's side:
+# As fractions of the image's side:
 _THICKEST_STROKE = 0.06
 _WIDEST_EDGE = 0.025
 
@@ -95,7 +95,7 @@ class _Side:
         return depth + int(self.steps[depth : depth + near].argmax())
 
     def _soft_edge(self, depth: int) -> int:
-        """A strong change along most of a line, as a collimator or a film that lies askew makes it."""
+        """A strong change along most of a line, as a collimator or an image that lies askew makes it."""
         change = np.abs(self.lines[depth + self.blur - 1] - self.lines[depth - 1])
         if self.clean[depth] or np.mean(change > _STRONG_EDGE) < 0.6:
             return 0
@@ -104,7 +104,7 @@ class _Side:
     def frame(self) -> int:
         """The depth of its frame, or 0."""
         for depth in self.depths:
-            if np.ptp(self.lines[depth - 1]) == 0:  # between a margin's letters and the film
+            if np.ptp(self.lines[depth - 1]) == 0:  # between a margin's letters and the image
                 return depth
             if edge := self._sharp_edge(depth) or self._soft_edge(depth):
                 return edge

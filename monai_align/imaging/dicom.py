@@ -48,11 +48,11 @@ def stated_orientation(dataset: pydicom.Dataset, warnings: list[str]) -> Orienta
     frontal = str(dataset.get("ViewPosition")).strip().upper() in ("PA", "AP")
     sideways = {"L", "R"} if frontal else {"L", "R", "A", "P"}
     if len(directions) != 2 or not (sideways & set(directions) and _LENGTHWAYS & set(directions)):
-        warnings.append("its PatientOrientation doesn't fit a chest film of its view; it was read as stored")
+        warnings.append("its PatientOrientation doesn't fit a chest radiograph of its view; it was read as stored")
         return Orientation()
     transposed = directions[0] in _LENGTHWAYS
     across, down = reversed(directions) if transposed else directions
-    if transposed or down == "H" or across == "R":  # a lateral film may face either way
+    if transposed or down == "H" or across == "R":  # a lateral radiograph may face either way
         warnings.append("it was turned or mirrored to the standard view, as its PatientOrientation asks")
     return Orientation(transposed, upside_down=down == "H", mirrored=across in ("R", "A"))
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _SECONDS = 120
 _MOST_WORKERS = 4
-# glibc would hand a film's buffers back to the system each time, and then fault them in again.
+# glibc would hand an image's buffers back to the system each time, and then fault them in again.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 _room = threading.Semaphore(_MOST_WORKERS)
 _idle: dict[int, list[subprocess.Popen[bytes]]] = {}  # by the id of the process that owns them, as loaders fork

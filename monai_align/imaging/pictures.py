@@ -1,4 +1,4 @@
-"""Films and heat maps as small pictures that a page can hold."""
+"""Images and heat maps as small pictures that a page can hold."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def glow(heat: np.ndarray) -> Image.Image:
 
 
 def data_url(image: Image.Image) -> str:
-    """PNG for an overlay, JPEG for a film."""
+    """PNG for an overlay, JPEG for an image."""
     kind, content = "png" if image.mode == "RGBA" else "jpeg", io.BytesIO()
     image.save(content, kind, quality=80)
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -13,7 +13,7 @@ from monai_align.networks.film_check import readable
 
 
 class FilmInferer(Inferer):
-    """Runs a network's `FilmCheck`, and then another inferer on the views that it has set right.
+    """Runs a network's `FilmCheck`, and then another inferer on the views that it has reoriented.
 
     A view that is no whole chest becomes padding, if its study has another that is one. Without a trained check, or
     given the backbone's maps in place of images, it only calls the other inferer.

@@ -26,7 +26,7 @@ def sample_reports(
     """Token ids (B, samples, max_length), and whether each was cut off. The rest is as in `beam_search`.
 
     A word under `least_share` of the likeliest one's probability is never drawn, which keeps grammar.
-    Every study uses the same fixed random numbers, so a film gets the same candidates alone, in any batch, on any day.
+    Every study uses the same fixed random numbers, so it gets the same candidates alone, in any batch, on any day.
     """
     rows, device = len(grains) * samples, grains.device
     mask = None if mask is None else mask.repeat_interleave(samples, 0)

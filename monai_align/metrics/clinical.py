@@ -127,7 +127,7 @@ def f1_and_chance(predicted: np.ndarray, reference: np.ndarray) -> tuple[float, 
 def joint_score(bleu_4: float, rouge_l: float, f1: float, chance_f1: float) -> float:
     """The score that chooses checkpoints: text overlap times the finding F1 gained over chance.
 
-    Any model that ignores the image gains nothing, whether it calls every film normal or every heart large. The small
+    Any model that ignores the image gains nothing, whether it calls every image normal or every heart large. The small
     constant lets overlap rank the early checkpoints, none of which sees yet.
     """
     return (bleu_4 + rouge_l) / 2 * (0.01 + max(0.0, f1 - chance_f1))

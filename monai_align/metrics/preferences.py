@@ -14,7 +14,7 @@ OUTCOMES = ("first", "second", "tie")
 
 
 def tally_picks(picks: Mapping[str, Sequence[str | None]]) -> dict[str, Any]:
-    """Shares of all answers, with 95% intervals over cases, and agreement where two readers answered a case.
+    """Fractions of all answers, with 95% intervals over cases, and agreement where two readers answered a case.
 
     Args:
         picks: for each reader and case, one of OUTCOMES, or None where there is no answer.

@@ -50,8 +50,8 @@ class AlignTransformer(nn.Module):
         dropout: rate in AHA and MGT.
         tag_pooling: see `TagHead`.
         region_positions: add each region's place in its image, without which left and right are guesses.
-        tag_states: tell AHA which tags are present, and put those first. Without it ten tags look alike on any film.
-        input_check: keep an `InputCheck`, so that an image unlike the training films carries a warning.
+        tag_states: tell AHA which tags are present, and put those first. Without it ten tags look alike on any image.
+        input_check: keep an `InputCheck`, so that an image unlike the training images carries a warning.
         known_phrases: keep `KnownPhrases`, to which sampling is then held.
         aha: an `Aligner` to use in place of `AlignHierarchicalAttention`.
         decoder: a `Decoder` to use in place of `MultiGrainedTransformer`.

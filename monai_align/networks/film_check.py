@@ -55,7 +55,7 @@ def equalized(images: Tensor) -> Tensor:
     return ranks.gather(1, bins).view_as(images)
 
 
-def set_right(images: Tensor, turned: Tensor, inverted: Tensor) -> Tensor:
+def reoriented(images: Tensor, turned: Tensor, inverted: Tensor) -> Tensor:
     """Undo how square images were found.
 
     Args:
@@ -77,17 +77,17 @@ def readable(images: Tensor, verdicts: Verdicts) -> Tensor:
 
     Such a view becomes padding only beside one that is a chest, as a study can't be all padding.
     """
-    upright = set_right(images, verdicts.turned, verdicts.inverted)
+    upright = reoriented(images, verdicts.turned, verdicts.inverted)
     chests = ((verdicts.projection == FRONTAL) | (verdicts.projection == LATERAL)).sum(1, keepdim=True)
     left_out = (verdicts.projection == OTHER) & (chests > 0)
     return torch.where(left_out[..., None, None], 0, upright)
 
 
 class FilmCheck(nn.Module):
-    """Tells a frontal from a lateral and from what is no whole chest, and finds turned, inverted and mirrored films.
+    """Tells a frontal from a lateral and from what is no whole chest, and finds turned, inverted and mirrored images.
 
-    It has a small backbone of its own, so that fine-tuning the rest can't spoil it. A film that seems turned or
-    inverted is set right and looked at again, and the finding stands only if both looks are sure of it.
+    It has a small backbone of its own, so that fine-tuning the rest can't spoil it. An image that seems turned or
+    inverted is reoriented and looked at again, and the finding stands only if both looks are sure of it.
     Until `train_film_check` has trained it, it finds nothing.
 
     Example:
@@ -156,7 +156,7 @@ class FilmCheck(nn.Module):
         projection, mirrored = self._judge(look)
         confirmed = ((turned > 0) | inverted) & (sureness > self.pose_limit)
         if torch.compiler.is_exporting() or confirmed.any():
-            second = self.look(set_right(images, turned, inverted))
+            second = self.look(reoriented(images, turned, inverted))
             confirmed = confirmed & self._is_upright_chest(second)
             second_projection, second_mirrored = self._judge(second)
             projection = torch.where(confirmed, second_projection, projection)

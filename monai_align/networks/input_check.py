@@ -1,4 +1,4 @@
-"""Noticing an input that is unlike the training films."""
+"""Noticing an input that is unlike the training images."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 _GRID, _RANK, _DISTORTIONS = 3, 64, 4
-_FALSE_ALARMS = 0.01  # the share of validation studies that are called unfamiliar
+_FALSE_ALARMS = 0.01  # the fraction of validation studies that are called unfamiliar
 
 
 def _principal_axes(rows: Tensor, rank: int) -> tuple[Tensor, Tensor]:
@@ -21,7 +21,7 @@ def _principal_axes(rows: Tensor, rank: int) -> tuple[Tensor, Tensor]:
 class InputCheck(nn.Module):
     """A low-rank Gaussian over a view's pooled features, and a linear test for each of the usual `distortions`.
 
-    The Gaussian catches photographs and noise, but an inverted film lies well within it.
+    The Gaussian catches photographs and noise, but an inverted image lies well within it.
     Until `fit` has been called, nothing is unfamiliar.
 
     Args:
@@ -64,7 +64,7 @@ class InputCheck(nn.Module):
         return (squared * views.any(-1)).amax(-1) / len(self.mean)
 
     def _suspicion(self, views: Tensor) -> Tensor:
-        """(..., distortions): 0 for the mean film, and 1 for the mean of those with the distortion."""
+        """(..., distortions): 0 for the mean image, and 1 for the mean of those with the distortion."""
         standard = (views - self.mean) / self.scale
         return (standard[..., None] * self.directions).sum(-2)  # unlike a matrix product, autocast leaves this alone
 

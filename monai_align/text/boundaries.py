@@ -64,7 +64,7 @@ DENIAL_END = _any(
     rf"(?:{_JOIN}| -) {_WORDS}{_IS_STILL_THERE}{_NO_OR_AHEAD}",  # no pneumothorax |, effusion unchanged
     rf"{_FINDING_BEFORE} (?:{_AFFIRMING}|{_DESCRIBING}){_NO_OR_AHEAD}",  # no pneumothorax | small effusion
     rf"\band {_VERB}|\bthere (?:is|are|remains?)\b",
-    r"(?<!not )(?<!n't )(?<!to )(?<!ly )\b(?:show|demonstrate|reveal)s?\b",  # a film without rotation | shows
+    r"(?<!not )(?<!n't )(?<!to )(?<!ly )\b(?:show|demonstrate|reveal)s?\b",  # an image without rotation | shows
     r"(?<!that )(?<!which )\b(?:suggests|indicates|implies|favou?rs)\b",  # lack of volume loss | suggests
     r"\b(?:because|(?:due|owing|secondary|related|adjacent|next) to|given)\b",
     r"\b(?:in the (?:setting|presence|context) of|(?:on|against) (?:an?|the) background of|superimposed on)\b",

@@ -1,4 +1,4 @@
-"""Finding and removing comparisons with an earlier film, which a model that sees one study can only invent."""
+"""Finding and removing comparisons with an earlier radiograph, which a model that sees one study can only invent."""
 
 from __future__ import annotations
 
@@ -98,12 +98,12 @@ _EMPTY_LEAD = re.compile(rf"^(?:{_STRUCTURE} )*SAME (?:{_STRUCTURE} )*with ", re
 
 
 def compares(text: str) -> bool:
-    """Whether `text` refers to an earlier film."""
+    """Whether `text` refers to an earlier radiograph."""
     return _COMPARISON.search(text) is not None
 
 
 def remove_comparisons(sentence: str) -> str:
-    """The sentence as it would be written with no earlier film at hand. `compares` tells if that succeeded."""
+    """The sentence as it would be written with no earlier radiograph at hand. `compares` tells if that succeeded."""
     if not compares(sentence):
         return sentence
     for pattern, replacement in _REWRITES:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from monai_align.text.labeler import find_mentions
 
 REPORTING = ("findings", "impression", "joint", "addendum")
-ASIDES = ("history", "comparison", "detail", "advice")  # kinds of section that say nothing of this film
+ASIDES = ("history", "comparison", "detail", "advice")  # kinds of section that say nothing of this image
 
 # A title is made of these words alone, and its kind is the first here that has one of them.
 _KEYWORDS = {

@@ -50,7 +50,7 @@ def _asks(statement: str) -> bool:
 
 
 def _describes(statement: str, likely: bool) -> bool:
-    """Whether a statement is about this film. Where that is `likely`, a side or a size is enough to show it."""
+    """Whether a statement is about this image. Where that is `likely`, a side or a size is enough to show it."""
     lowered = statement.lower()
     if lowered.startswith("?") or lowered.rstrip().endswith("?"):
         return False
@@ -110,7 +110,7 @@ def _opening_headers(text: str) -> Iterator[Header]:
 
 
 def _stretches(text: str) -> Iterator[tuple[str, str]]:
-    """The kind and the text of each stretch that reports on the film. One under no header is of kind "body"."""
+    """The kind and the text of each stretch that reports on the image. One under no header is of kind "body"."""
     headers = [Header("body", "", 0, 0), *_opening_headers(text), Header("end", "", len(text), len(text))]
     within = None  # the section that an aside interrupts
     begun = False  # whether that has any text yet
@@ -147,7 +147,7 @@ def parse_sections(report: str) -> dict[str, str]:
 
     With no FINDINGS header, the findings are the text that belongs to no other section: all of it if there are no
     headers at all. A history, comparison or the like ends at a blank line, a sub-heading or the first sentence that
-    describes the film. An addendum counts if it names a finding.
+    describes the image. An addendum counts if it names a finding.
     """
     plain = _plain(report)
     *above, final = _FINAL_REPORT.split(plain) if "_____" in plain else [plain]

@@ -1,4 +1,4 @@
-"""Random changes to a film that change none of its findings."""
+"""Random changes to an image that change none of its findings."""
 
 from __future__ import annotations
 

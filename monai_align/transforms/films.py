@@ -1,4 +1,4 @@
-"""The film check's verdicts in words."""
+"""The image check's verdicts in words."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _warnings(view: View) -> list[str]:
         faults.append("inverted (bone dark)")
     warnings = []
     if faults:
-        warnings.append(f"the {view['projection']} view was {' and '.join(faults)}, and was set right before reading")
+        warnings.append(f"the {view['projection']} view was {' and '.join(faults)}, and was reoriented before reading")
     if view["mirrored"]:
         warnings.append(MIRRORED)
     return warnings

@@ -41,7 +41,7 @@ class Film(NamedTuple):
 
 
 def read_film(file: str, loader: LoadRadiograph, view: View | None = None) -> Film:
-    """Read a file for showing, and undo what the film check found in it."""
+    """Read a file for showing, and undo what the image check found in it."""
     pixels, _, stated = read_radiograph(file)
     is_whole = min(pixels.shape) < 4 * loader.size or starts_as_dicom(file)
     seen = pixels if is_whole else read_for_size(file, loader.size).pixels  # a large JPEG was read as a reduced copy
@@ -55,7 +55,7 @@ def read_film(file: str, loader: LoadRadiograph, view: View | None = None) -> Fi
 
 @dataclass
 class Explanation:
-    """A study's prediction, and where in its films each tag looked. `Pipeline.explain` makes one.
+    """A study's prediction, and where in its images each tag looked. `Pipeline.explain` makes one.
 
     Attributes:
         prediction: as the pipeline returns it.
@@ -118,7 +118,7 @@ class Explanation:
         return {"maps": maps, "thresholds": self._thresholds}
 
     def plot(self, tags: Sequence[str] | None = None) -> Figure:
-        """A Matplotlib figure with a row for each view: the film, then the maps of `tags` (by default three)."""
+        """A Matplotlib figure with a row for each view: the image, then the maps of `tags` (by default three)."""
         from matplotlib import pyplot
 
         tags = self._notable()[:3] if tags is None else [tags] if isinstance(tags, str) else tags

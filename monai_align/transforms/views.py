@@ -18,7 +18,7 @@ class Frame(NamedTuple):
     """What `LoadRadiographd` knows of one view besides its pixels."""
 
     number: int  # its place among the study's files
-    crop: tuple[float, float, float, float]  # the part that was read, as x0, y0, x1, y1 in shares
+    crop: tuple[float, float, float, float]  # the part that was read, as x0, y0, x1, y1 in fractions
     name: str  # "pa", "ap", "frontal", "lateral", another word, or "" if neither its header nor its data set says
     midline: float  # how much brighter its middle is than its sides, as a spine between two lungs is
 
@@ -31,7 +31,7 @@ def midline_contrast(image: np.ndarray) -> float:
 
 
 class StudyViews:
-    """Reads a study's "image_frames", and the film check's "views" if there are any. Both are in the tensor's order."""
+    """Reads a study's "image_frames", and any "views" of the image check. Both are in the tensor's order."""
 
     def __init__(self, data: Mapping[Any, Any]) -> None:
         self.frames: list[Frame] = list(data.get("image_frames", ()))
@@ -39,7 +39,7 @@ class StudyViews:
         self.frontal = self._frontal()
 
     def _frontal(self) -> int | None:
-        """By the film check; else by name; else, of the unnamed views, the one that is most like a frontal."""
+        """By the image check; else by name; else, of the unnamed views, the one that is most like a frontal."""
         rows = range(len(self.frames))
         if self.views:
             frontals = [row for row in rows if self.views[row]["projection"] == "frontal"]
@@ -49,13 +49,13 @@ class StudyViews:
         return max(frontals, key=lambda row: self.frames[row].midline, default=None)
 
     def as_given(self) -> list[View]:
-        """The film check's views, in the order of the study's files."""
+        """The image check's views, in the order of the study's files."""
         rows = sorted(range(len(self.frames)), key=lambda row: self.frames[row].number)
         return [self.views[row] for row in rows] if rows else self.views
 
     @property
     def lateral_alone(self) -> bool:
-        """Whether every view is named a lateral. The film check, where there is one, knows better."""
+        """Whether every view is named a lateral. The image check, where there is one, knows better."""
         return not self.views and {frame.name for frame in self.frames} == {"lateral"}
 
     @property

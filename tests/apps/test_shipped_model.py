@@ -76,7 +76,7 @@ def test_a_real_film_s_inverted_and_turned_copies_are_set_right(tmp_path):
     for image in (ImageOps.invert(Image.open(file)), Image.open(file).rotate(90), Image.open(file).rotate(180)):
         image.save(tmp_path / "a.png")
         prediction = model(tmp_path / "a.png")
-        assert "was set right" in prediction["warnings"][0]
+        assert "was reoriented" in prediction["warnings"][0]
         assert prediction["tags"] == pytest.approx(upright["tags"], abs=0.02)
 
 

@@ -44,7 +44,7 @@ def test_calibrate_changes_only_the_calibration_and_uses_every_split(cli, site, 
     data.write_text(data.read_text().replace("train0003_frontal", "gone"))
     status, out, err = cli("calibrate", data, "--model", start, "--out", tmp_path / "out", "--sensitivity", "80%")
     assert status == 0 and "119 studies of 119 patients" in out and "Left out: 1 studies" in err
-    assert "trained on 59 of these" in err and "normal studies, given a finding" in out
+    assert "trained on 59 of these" in err and "normal studies, with a finding stated" in out
     old, new = weights(start), weights(tmp_path / "out")
     assert {name for name in old if not old[name].equal(new[name])} == BUFFERS
     assert read_spec(tmp_path / "out").evidence.sensitivity == 0.8

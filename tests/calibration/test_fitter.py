@@ -117,7 +117,7 @@ def test_a_comparison_says_when_the_new_model_is_worse_but_not_for_one_study(mod
     logits, studies = hospital(200, 4)
     before = model.decide(logits, studies.views)
     result = compare(before, model.decide(logits + 2, studies.views), studies, model.spec, 4, "held out")
-    assert result["worse"] and "is worse" in result["summary"] and "given a finding rose" in result["summary"]
+    assert result["worse"] and "is worse" in result["summary"] and "on normal studies rose" in result["summary"]
     assert result["rows"][0]["after"] > result["rows"][0]["before"] + 0.2
     assert not compare(before, before, studies, model.spec, 4, "held out")["worse"]
 

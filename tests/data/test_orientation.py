@@ -6,7 +6,7 @@ import torch
 
 from monai_align.data.images.preparation import box_corners, box_slices
 from monai_align.imaging.orientation import Orientation
-from monai_align.networks.film_check import set_right
+from monai_align.networks.film_check import reoriented
 
 ALL = [Orientation(*steps) for steps in product([False, True], repeat=4)]
 PIXELS = np.arange(48).reshape(6, 8)
@@ -29,5 +29,5 @@ def test_two_orientations_make_one():
 @pytest.mark.parametrize(("turned", "inverted"), list(product([0, 90, 180, 270], [False, True])))
 def test_it_undoes_what_the_network_undoes(turned, inverted):
     image = torch.rand(5, 5)
-    expected = set_right(image, torch.tensor(turned), torch.tensor(inverted))
+    expected = reoriented(image, torch.tensor(turned), torch.tensor(inverted))
     assert np.array_equal(Orientation.undoing(turned, inverted).upright(image.numpy(), white=1), expected)

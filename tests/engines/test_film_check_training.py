@@ -8,7 +8,7 @@ from monai_align.data import read_dataset, write_phantoms
 from monai_align.errors import InputError
 from monai_align.inferers import FilmInferer, TagInferer
 from monai_align.networks import AlignTransformer, RegionBackbone, film_check
-from monai_align.networks.film_check import FRONTAL, LATERAL, OTHER, SIZE, resized, set_right
+from monai_align.networks.film_check import FRONTAL, LATERAL, OTHER, SIZE, reoriented, resized
 from monai_align.training.dataset import TrainingDataset
 from monai_align.training.image_check import train_film_check, training
 from monai_align.training.image_check.examples import ExampleMaker
@@ -93,7 +93,7 @@ def test_it_stays_off_with_too_few_films(index, caplog):
 def test_bad_settings_are_named(index, tmp_path):
     with pytest.raises(InputError, match="0 or more steps"):
         train(index, -1)
-    with pytest.raises(InputError, match=r"film check's backbone: .*none\.pt: no such file"):
+    with pytest.raises(InputError, match=r"image check's backbone: .*none\.pt: no such file"):
         train(index, 2, pretrained=str(tmp_path / "none.pt"))
 
 
@@ -129,7 +129,7 @@ def test_the_labels_say_what_was_done_and_no_example_needs_double_precision():
         examples = maker.batch(128)
     whole = examples.other == 0
     assert whole.sum() == 80 and (examples.turns[~whole] == UNKNOWN).all()
-    upright = set_right(examples.images, 90 * examples.turns, examples.inverted == 1)[:, 20:76, 20:76]
+    upright = reoriented(examples.images, 90 * examples.turns, examples.inverted == 1)[:, 20:76, 20:76]
     assert (upright[whole, 28:].mean((1, 2)) > upright[whole, :28].mean((1, 2))).all()
     brighter_left, known = upright[..., :28].mean((1, 2)) > upright[..., 28:].mean((1, 2)), examples.mirrored != UNKNOWN
     assert (brighter_left == examples.mirrored)[known].float().mean() > 0.8

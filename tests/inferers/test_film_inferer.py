@@ -4,7 +4,7 @@ from monai.data import MetaTensor
 
 from monai_align.inferers import FilmInferer, TagInferer
 from monai_align.networks import AlignTransformer
-from monai_align.networks.film_check import FRONTAL, LATERAL, OTHER, PADDING, Verdicts, set_right
+from monai_align.networks.film_check import FRONTAL, LATERAL, OTHER, PADDING, Verdicts, reoriented
 
 
 def network(**options):
@@ -27,7 +27,7 @@ def shown(images, projection, turned=None, inverted=None):
 def test_turned_means_anticlockwise():
     top_right = torch.tensor([[0.0, 1.0], [0.0, 0.0]])
     top_left = top_right.flip(1)
-    assert set_right(top_left, torch.tensor(90), torch.tensor(False)).equal(top_right)
+    assert reoriented(top_left, torch.tensor(90), torch.tensor(False)).equal(top_right)
 
 
 def test_the_inner_inferer_reads_upright_views_and_the_caller_s_images_are_untouched():

@@ -79,7 +79,7 @@ def test_any_system_is_scored_against_labels_alone(cli, tmp_path):
     assert [result["findings"][name]["true_denied"] for name in ("Lung Opacity", "Lung Lesion")] == [1, 0]
     assert result["side_correct"] == 1 and result["against"]["gain"]["micro_f1"] == 0
     out = cli(*command)[1]
-    assert "True denied" in out and "Correct side" in out and "BLEU" not in out and "training studies" in out
+    assert "Falsely denied" in out and "Correct side" in out and "BLEU" not in out and "training studies" in out
 
 
 def test_sources_are_scored_apart_and_a_foreign_source_column_is_not_one(cli, tmp_path):

@@ -30,7 +30,7 @@ def test_a_good_study_gains_its_views_without_the_batch_s_padding_and_nothing_el
 )
 def test_it_says_how_a_view_was_set_right(turned, inverted, words):
     study = describe(FRONTAL, LATERAL, turned=[0, turned], inverted=[False, inverted])
-    assert study["warnings"] == ["earlier", f"the lateral view was {words}, and was set right before reading"]
+    assert study["warnings"] == ["earlier", f"the lateral view was {words}, and was reoriented before reading"]
 
 
 def test_a_mirrored_film_and_one_that_is_left_out_are_only_warned_of():

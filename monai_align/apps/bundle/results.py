@@ -131,7 +131,7 @@ def show_results(
     predictions: list[Prediction] = []
     if spec.evidence:  # it is the starting model's, which the run may have fitted anew
         evaluator.finish = postprocessing(distributed.on_first_rank(lambda: read_spec(run_folder.model_dir)))
-    loader: Any = evaluator.data_loader  # which may pass over the studies that have labels only
+    loader: Any = evaluator.data_loader  # which may skip the studies that have labels only
     evaluator.data_loader = evaluation_loader(loader.dataset, loader.batch_sampler.batch_size, loader.num_workers)
     with evaluator.add_event_handler(Events.ITERATION_COMPLETED, lambda: predictions.extend(evaluator.state.output)):
         evaluator.run(evaluator.state.epoch + 1)

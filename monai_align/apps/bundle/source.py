@@ -67,7 +67,7 @@ class StudySource:
                 + ("the folder to download into" if self.download else "a folder or table of studies")
             )
         logger.warning(
-            "No --dataset_dir was given: training a small network on generated chest phantoms, not on real films"
+            "No --dataset_dir was given: training a small network on generated chest phantoms, not on real images"
         )
         if not (Path(self.phantom_dir) / TABLE).exists():
             write_phantoms(self.phantom_dir)

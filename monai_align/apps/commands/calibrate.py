@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     text = "the fraction of each finding's true cases that may never be denied (default: 0.9)"
     parser.add_argument("--sensitivity", type=_sensitivity, default=0.9, metavar="S", help=text)
-    text = "the greatest fraction of normal studies that may be given a finding (default: 0.2)"
+    text = "the highest false-positive rate on normal studies (default: 0.2)"
     parser.add_argument("--false-alarms", type=_fraction, default=0.2, metavar="F", help=text)
     parser.add_argument("--split", choices=["train", "val", "test", "all"], default="all", help="(default: all)")
     text = "the part of the reports that is read (default: the findings and the impression)"

@@ -93,7 +93,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--ae-title", type=_ae_title, default="MONAI_ALIGN", metavar="AE", help="its own (default: MONAI_ALIGN)")
     add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     add("--allow", type=_ae_titles, action="extend", metavar="AE[,AE]", help="the only titles that may call")
-    add("--spool-limit", type=_amount, default=20, metavar="GB", help="refuse films beyond this (default: 20)")
+    add("--spool-limit", type=_amount, default=20, metavar="GB", help="refuse images beyond this (default: 20)")
     add("--keep", type=_amount, default=24, metavar="HOURS", help="small copies, for a late view (default: 24)")
     add_model(parser)
     add_device(parser)
@@ -156,7 +156,7 @@ def _drafting_step(drafter: Drafter, wait: float, keep: float) -> Callable[[], b
 
 
 def serve(args: Namespace, stop: threading.Event) -> None:
-    """Run the node until `stop` is set. It accepts films while the model is still loading."""
+    """Run the node until `stop` is set. It accepts images while the model is still loading."""
     _keep_patients_out_of_the_log()
     destination, certificate = _destination(args), _certificate(args)
     context = tls.server_context(certificate, args.tls_ca) if certificate else None

@@ -96,7 +96,7 @@ def _read_index(source: Source) -> StudyIndex:
 
 
 def _index_or_images(source: Source, has_images: bool) -> StudyIndex:
-    """A folder may be empty until films are uploaded, and one with images is served whatever else lies in it."""
+    """A folder may be empty until images are uploaded, and one with images is served whatever else lies in it."""
     if os.path.isdir(source.path) and not source.entries():
         return StudyIndex(_FOLDER_LAYOUT)
     try:
@@ -133,10 +133,10 @@ class Catalogue:
 
     def _add(self, study: Study) -> None:
         own_files, id = self.file_ids(study), printable(study["id"])
-        if len(own_files) > MAX_VIEWS:  # as when de-identification has given every film one study's UID
+        if len(own_files) > MAX_VIEWS:  # as when de-identification has given every image one study's UID
             self.studies |= {id: {"id": id, "image": [self.files[id]]} for id in own_files}
             return
-        if id in self.files and id not in own_files:  # it would take over another film's correction
+        if id in self.files and id not in own_files:  # it would take over another image's correction
             id = f"{id} (study)"
         report_id = id
         if self.index.layout == _FOLDER_LAYOUT and own_files and len(study["image"]) == 1:

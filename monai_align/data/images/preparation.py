@@ -1,4 +1,4 @@
-"""From a film's grey values to the square image that the network takes."""
+"""From an image's grey values to the square image that the network takes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from monai_align.imaging.limits import MIN_SIDE, Radiograph
 from monai_align.imaging.orientation import Corners
 from monai_align.imaging.reading import read_radiograph
 
-_BLANK_SHARE = 0.98  # of pixels with one value; a burnt-in label doesn't make a blank film an image
+_BLANK_SHARE = 0.98  # of pixels with one value; a burnt-in label doesn't make a blank a radiograph
 
 
 class PreparedFilm(NamedTuple):
@@ -28,7 +28,7 @@ class PreparedFilm(NamedTuple):
 
 
 def read_for_size(path: PathLike, size: int) -> Radiograph:
-    """The film with the detail that an image of this size needs, which for a large JPEG is not all."""
+    """The file's pixels with the detail that an image of this size needs, which for a large JPEG is not all."""
     return read_radiograph(os.fspath(path), enough=2 * size)
 
 

@@ -53,7 +53,7 @@ def _tag(label: str, where: str) -> str:
 
 
 def _find_films(root: Path, stems: Collection[str]) -> dict[str, str]:
-    """The file of each film that is there. Downloads spread them over folders, and smaller copies may be JPEG."""
+    """The file of each image that is there. Downloads spread them over folders, and smaller copies may be JPEG."""
     films: dict[str, str] = {}
     level = [str(root)]
     for _ in range(_DEEPEST):
@@ -74,14 +74,16 @@ def _listed(folder: Path, name: str) -> set[str] | None:
 
 
 def _official_splits(folder: Path, stems: Collection[str]) -> dict[str, str]:
-    """ "train" or "test" for each film. Where only one of the two lists is at hand, the other is the rest."""
+    """ "train" or "test" for each image. Where only one of the two lists is at hand, the other is the rest."""
     train, test = _listed(folder, "train_val_list"), _listed(folder, "test_list")
     if train is None and test is None:
         return {}
     train = set(stems).difference(test or ()) if train is None else train
     test = set(stems) - train if test is None else test
     if both := train & test:
-        raise InputError(f"{folder}: {len(both)} film(s) are on both the training and the test list, as is {min(both)}")
+        raise InputError(
+            f"{folder}: {len(both)} image(s) are on both the training and the test list, as is {min(both)}"
+        )
     return dict.fromkeys(train, "train") | dict.fromkeys(test, "test")
 
 
@@ -106,7 +108,7 @@ def _boxes(folder: Path) -> dict[str, list[Box]]:
 
 
 def _patient(cell: str, where: str) -> str:
-    """As it stands in the films' names."""
+    """As it stands in the images' names."""
     if (number := whole_number(cell)) is None:
         raise InputError(f"{where}: the Patient ID is not a whole number")
     return str(number).zfill(8)
@@ -120,7 +122,7 @@ def _find_table(path: Path) -> Path | None:
 
 
 def read_nih(path: Path, options: ReadOptions) -> StudyIndex | None:
-    """A study for each film. A hash of the patient takes the validation part from the official training list."""
+    """A study for each image. A hash of the patient takes the validation part from the official training list."""
     if not (table := _find_table(path)):
         return None
     optional = ["View Position", "Follow-up #"]

@@ -1,7 +1,7 @@
-"""Labelled examples for the film check, made of whole upright chest films.
+"""Labelled examples for the image check, made of whole upright chest radiographs.
 
 Whatever is not a label is done to every class alike: blur, noise, tone, frames and markers. Else the blur of a
-magnified part, say, would give it away, and a sharp hip film would pass for a chest.
+magnified part, say, would give it away, and a sharp hip radiograph would pass for a chest.
 """
 
 from __future__ import annotations
@@ -13,12 +13,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from monai_align.networks.film_check import FRONTAL, LATERAL, equalized, set_right
+from monai_align.networks.film_check import FRONTAL, LATERAL, equalized, reoriented
 from monai_align.training.image_check.drawing import Canvas, drawn_chests, limbs, scenes
 from monai_align.training.image_check.sample import UNKNOWN, Radiographs
 
-_LATERALS = 0.3  # their share of the examples, where the data has enough
-_MOST_REPEATS = 4  # how much oftener than another film a lateral may be drawn for that
+_LATERALS = 0.3  # their fraction of the examples, where the data has enough
+_MOST_REPEATS = 4  # how much oftener than another image a lateral may be drawn for that
 
 
 class Examples(NamedTuple):
@@ -194,7 +194,7 @@ class ExampleMaker:
         poses = (canvas.chance(0.45) * canvas.uniform(0, 8)).long().flatten().clamp(max=7)
         turns, inverted = poses % 4, poses >= 4
         return Examples(
-            images=set_right(images, -90 * turns % 360, inverted),  # to undo the opposite turn is to make this one
+            images=reoriented(images, -90 * turns % 360, inverted),  # to undo the opposite turn is to make this one
             other=other.long(),
             lateral=projections,
             turns=torch.where(other, UNKNOWN, turns),

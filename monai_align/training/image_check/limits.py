@@ -1,4 +1,4 @@
-"""How sure the film check must be, fitted so that real films are left alone."""
+"""How sure the image check must be, fitted so that real images are left alone."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from monai_align.training.image_check.examples import ExampleMaker
 from monai_align.training.image_check.sample import Radiographs
 
 _BATCH, _MOST_CHESTS = 64, 3000
-_FALSE_POSITIVES = 0.002  # the share of validation films that may pass each limit; a few really are turned or cut off
+_FALSE_POSITIVES = 0.002  # the fraction of validation images beyond each limit; a few really are turned or cut off
 _SHRINKAGE = 0.1  # of the covariance, towards its mean variance
 _FAR, _MARGIN = 0.99, 1.25  # the distance's limit is this quantile times this, which leaves room for other hospitals
-# However clean the validation films are, nothing is said on less than these probabilities.
+# However clean the validation images are, nothing is said on less than these probabilities.
 _LEAST_OTHER, _LEAST_POSE, _LEAST_MIRRORED = 0.7, 0.9, 0.9
 
 
@@ -35,7 +35,7 @@ def _fit_gaussian(check: FilmCheck, chests: Look) -> None:
 
 
 def _fit_distance_limits(check: FilmCheck, chests: Look, validation: Look) -> None:
-    """Each projection has its own, as laterals vary more. The training chests set a floor, for want of odd films."""
+    """Each projection has its own, as laterals vary more. The training chests set a floor, for want of odd images."""
     floor = check.distance(chests).quantile(_FAR)
     for kind in (FRONTAL, LATERAL):
         distances = check.distance(validation)[validation.projection == kind]
@@ -45,7 +45,7 @@ def _fit_distance_limits(check: FilmCheck, chests: Look, validation: Look) -> No
 
 @torch.no_grad()
 def fit_limits(check: FilmCheck, maker: ExampleMaker, validation: Radiographs) -> None:
-    """Learn how upright chests vary from `maker`'s, and set each limit above nearly all of the validation films."""
+    """Learn how upright chests vary from `maker`'s, and set each limit above nearly all of the validation images."""
     count = min(_MOST_CHESTS, 4 * len(maker.radiographs.images))
     chests = _joined([check.look(maker.chests(_BATCH)) for _ in range(0, count, _BATCH)])
     batches = (images.to(check.centres.device) / 255 for images in validation.images.split(_BATCH))

@@ -1,4 +1,4 @@
-"""A sample of a data set's films that fits in memory, and which of them are frontals and laterals."""
+"""A sample of a data set's images that fits in memory, and which of them are frontals and laterals."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from monai_align.records import Study
 from monai_align.training.dataset import TrainingDataset, as_studies
 
 UNKNOWN = -1  # a label that stays out of the loss
-_SIDE = 160  # more than the check looks at, so that a part of a film still has detail
+_SIDE = 160  # more than the check looks at, so that a part of an image still has detail
 _NAMES = {"frontal": FRONTAL, "lateral": LATERAL}
 # Of `_mediastinum`. Under 1% of IU X-Ray's laterals lie above the first, and 3% of its frontals below the second.
 _SURELY_FRONTAL, _LIKELY_LATERAL = 0.3, 0.15
 
 
 class Radiographs(NamedTuple):
-    """Whole chest films as a data set has them."""
+    """Whole chest radiographs as a data set has them."""
 
     images: Tensor  # (N, side, side), from 0 to 255
     projections: Tensor  # (N,): FRONTAL, LATERAL or UNKNOWN
@@ -68,7 +68,7 @@ def _sources_in_turn(studies: Sequence[Study], seed: int) -> Iterator[Study]:
 
 
 def sample_radiographs(dataset: TrainingDataset, most: int, seed: int) -> Radiographs:
-    """The films of as many studies as give `most`, from the data set's cache where it has them."""
+    """The images of as many studies as give `most`, from the data set's cache where it has them."""
     images = torch.empty(most, _SIDE, _SIDE, dtype=torch.uint8)
     projections: list[int] = []
     for study in _sources_in_turn(as_studies(dataset.data), seed):

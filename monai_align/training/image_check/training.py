@@ -1,4 +1,4 @@
-"""The film check's own stage of training."""
+"""The image check's own stage of training."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from monai_align.training.run_folder import RunFolder
 
 _MOST_TRAINING_IMAGES, _MOST_VALIDATION_IMAGES = 8000, 2500  # 26 kB each
 _LEARNING_RATE = 2e-3
-_SMOOTHING = 0.01  # a few films in any data set are misnamed, turned or mirrored
+_SMOOTHING = 0.01  # a few images in any data set are misnamed, turned or mirrored
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def _optimize(check: FilmCheck, maker: ExampleMaker, steps: int, batch_size: int
     # The rate rises for the first eleventh of the steps, and then falls to 0.
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min(10 * (step + 1), steps - step) / steps)
     check.train()
-    for _ in trange(steps, desc="Film check", leave=False, disable=None):
+    for _ in trange(steps, desc="Image check", leave=False, disable=None):
         examples = maker.batch(batch_size)
         with torch.autocast(examples.images.device.type, torch.bfloat16, enabled=bfloat16):
             look = check.look(examples.images)
@@ -67,7 +67,7 @@ def _untrained(seed: int, pretrained: bool | str) -> FilmCheck:
                 check.backbone.load_pretrained(None if pretrained is True else pretrained)
             except InputError as error:
                 cause = str(error).partition("; offline")[0]
-                raise InputError(f"the film check's backbone: {cause}; see docs/films.md") from error
+                raise InputError(f"the image check's backbone: {cause}; see docs/image-check.md") from error
     check.backbone.freeze(1 if pretrained else 0)
     check.head.requires_grad_(True)
     return check
@@ -90,8 +90,8 @@ def train_film_check(
 
     Args:
         network: an `AlignTransformer`.
-        training: its films are taken to be whole upright chests. At most 8,000 are used.
-        validation: the limits are set so that nearly all of its films pass.
+        training: its images are taken to be whole upright chests. At most 8,000 are used.
+        validation: the limits are set so that nearly all of its images pass.
         steps: of the optimizer. 0 leaves the check untrained.
         seed: the same one gives the same weights on the same machine.
         batch_size: examples in a step, at least 16.
@@ -103,7 +103,7 @@ def train_film_check(
     if network.film_check is None or network.film_check.trained or steps == 0:
         return
     if not isinstance(steps, int) or steps < 0 or batch_size < 16:
-        raise InputError(f"the film check needs 0 or more steps of 16 or more examples, got {steps!r} of {batch_size}")
+        raise InputError(f"the image check needs 0 or more steps of 16 or more examples, got {steps!r} of {batch_size}")
     device = network.film_check.centres.device
     bfloat16 = amp and torch.cuda.is_bf16_supported(False) if device.type == "cuda" else cpu_amp
     kept = run_folder.path / "checkpoints" / "film_check.pt" if run_folder else None
@@ -111,17 +111,17 @@ def train_film_check(
     def trained_weights() -> dict[str, Tensor] | None:
         if run_folder and run_folder.resume and kept and kept.is_file():
             return read_tensors(kept)
-        films = sample_radiographs(training, _MOST_TRAINING_IMAGES, seed)
+        sample = sample_radiographs(training, _MOST_TRAINING_IMAGES, seed)
         held_out = sample_radiographs(validation, _MOST_VALIDATION_IMAGES, seed)
-        if min(len(films.images), len(held_out.images)) < FEWEST_STUDIES:
-            logger.warning("The film check stays off: it needs %d training and validation films each", FEWEST_STUDIES)
+        if min(len(sample.images), len(held_out.images)) < FEWEST_STUDIES:
+            logger.warning("The image check stays off: it needs %d training and validation images each", FEWEST_STUDIES)
             return None
-        laterals = int((films.projections == LATERAL).sum())
-        logger.info("The film check: %d films (%d known laterals), %d steps", len(films.images), laterals, steps)
+        laterals = int((sample.projections == LATERAL).sum())
+        logger.info("The image check: %d images (%d known laterals), %d steps", len(sample.images), laterals, steps)
         if not laterals:
-            logger.warning("The training studies have no lateral view, so the film check won't know one")
+            logger.warning("The training studies have no lateral view, so the image check won't know one")
         check = _untrained(seed, pretrained).to(device)
-        maker = ExampleMaker(films, torch.Generator(device).manual_seed(seed))
+        maker = ExampleMaker(sample, torch.Generator(device).manual_seed(seed))
         with torch.backends.cudnn.flags(enabled=True, deterministic=True):
             _optimize(check, maker, steps, batch_size, bfloat16)
             fit_limits(check, maker, held_out)

@@ -1,4 +1,4 @@
-"""Films as the pages' viewer takes them: upright, at their own resolution, and with a window to start from."""
+"""Images as the pages' viewer takes them: upright, at their own resolution, and with a window to start from."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from monai_align.imaging.orientation import Orientation
 from monai_align.imaging.reading import read_upright
 from monai_align.records import View
 
-PICTURE_BYTES = 400_000  # of one film in a page
+PICTURE_BYTES = 400_000  # of one image in a page
 _QUALITIES = (85, 60)
 _SAMPLE_SIDE = 256
-_PICTURE_MARGIN = 0.15  # of the window, kept on each side of it where 8 bits can't hold a film's whole range
+_PICTURE_MARGIN = 0.15  # of the window, kept on each side of it where 8 bits can't hold an image's whole range
 
 
 class Film(NamedTuple):
@@ -29,7 +29,7 @@ class Film(NamedTuple):
 
 
 class Picture(TypedDict):
-    """A film that a page holds."""
+    """An image that a page holds."""
 
     url: str
     window: list[float]
@@ -56,7 +56,7 @@ def prior_name(number: int) -> str:
 
 
 def _window(pixels: np.ndarray) -> tuple[float, float]:
-    """All but the extremes of what lies inside the film's borders."""
+    """All but the extremes of what lies inside the image's borders."""
     step = max(1, min(pixels.shape) // _SAMPLE_SIDE)
     sample = pixels[::step, ::step]
     inside = sample[content_box(sample)]
@@ -76,7 +76,7 @@ def _scaled(pixels: np.ndarray, kind: type[np.unsignedinteger], margin: float) -
 
 
 def read_film(path: str, turned: int = 0, inverted: bool = False) -> Film:
-    """The film in 16 bits, with the turn and inversion in which it was found undone."""
+    """The image in 16 bits, with the turn and inversion in which it was found undone."""
     return _scaled(read_upright(path, Orientation.undoing(turned, inverted)), np.uint16, margin=4)
 
 
@@ -87,7 +87,7 @@ def _jpeg(image: Image.Image, quality: int) -> bytes:
 
 
 def _jpeg_within(image: Image.Image, most_bytes: int) -> tuple[bytes, float]:
-    """The picture, and the share of the resolution that it keeps. Quality gives way before resolution does."""
+    """The picture, and the fraction of the resolution that it keeps. Quality gives way before resolution does."""
     for quality in _QUALITIES:
         if len(content := _jpeg(image, quality)) <= most_bytes:
             return content, 1.0
@@ -100,7 +100,7 @@ def _jpeg_within(image: Image.Image, most_bytes: int) -> tuple[bytes, float]:
 
 
 def film_picture(path: str, number: int, view: View | None, most_bytes: int = PICTURE_BYTES) -> Picture:
-    """The upright film as a JPEG. Its name says so if it had to be made smaller."""
+    """The upright image as a JPEG. Its name says so if it had to be made smaller."""
     pixels = read_upright(path, Orientation.of_view(view))
     film = _scaled(pixels, np.uint8, _PICTURE_MARGIN)
     content, share = _jpeg_within(Image.fromarray(film.values), most_bytes)

@@ -12,7 +12,7 @@ SCORE_NAMES = {
     "micro_f1_5": "Usual five, micro F1",
     "macro_f1_5": "Usual five, macro F1",
     "example_f1_5": "Usual five, per example",
-    "normal_given_finding": "Normal given a finding",
+    "normal_given_finding": "False positives on normals",
     "abnormal_called_normal": "Abnormal called normal",
     "true_denied": "True findings denied",
     "true_denied_by_name": "  by name",
@@ -39,7 +39,7 @@ CONTEXT_NAMES = {
     "micro_f1_with_possible": "  with possible findings",
     "new_sensitivity": "New findings stated or possible",
     "known_sensitivity": "Known findings stated or possible",
-    "normal_given_finding": "Normal given a finding",
+    "normal_given_finding": "False positives on normals",
     "true_denied": "True findings denied",
 }
 TAG_NAMES = {

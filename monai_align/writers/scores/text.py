@@ -110,7 +110,7 @@ def denial_table(result: Mapping[str, Any]) -> Table:
         for name, f in result["findings"].items()
         if f["true"]
     ]
-    return rows and [["Finding", "True", "True denied (95% interval)", *columns.values()], *rows]
+    return rows and [["Finding", "True", "Falsely denied (95% interval)", *columns.values()], *rows]
 
 
 def side_table(result: Mapping[str, Any]) -> Table:

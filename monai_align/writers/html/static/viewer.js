@@ -1,5 +1,5 @@
-// The films of one study side by side: zoom, pan, window and level, boxes and heat maps.
-// A film is {values, width, height, levels, window: [low, high], name}, with grey values from 0 to levels - 1.
+// The images of one study side by side: zoom, pan, window and level, boxes and heat maps.
+// An image is {values, width, height, levels, window: [low, high], name}, with grey values from 0 to levels - 1.
 
 // Call an action when its key is pressed, unless the reader is typing or a dialog is open.
 function onKeys(actions) {
@@ -12,7 +12,7 @@ function onKeys(actions) {
   });
 }
 
-// A film from a picture that the page holds.
+// An image from a picture that the page holds.
 async function filmOfPicture({url, window, name}) {
   const image = make("img", {src: url});
   await image.decode();
@@ -42,7 +42,7 @@ class FilmView {
     this.zoom = Panzoom(sheet, {canvas: true, noBind: true, minScale: 1, maxScale: 32, contain: "outside", touchAction: "pan-y", cursor: "grab"});
     sheet.addEventListener("panzoomchange", ({detail: {scale}}) => {
       sheet.style.setProperty("--zoom", scale);
-      this.zoom.setOptions({touchAction: scale > 1.01 ? "none" : "pan-y"});  // a finger scrolls the page past a whole film
+      this.zoom.setOptions({touchAction: scale > 1.01 ? "none" : "pan-y"});  // a finger scrolls the page past a whole image
       this.stackLabels();
     });
     new ResizeObserver(() => this.stackLabels()).observe(frame);
@@ -58,7 +58,7 @@ class FilmView {
     this.zoom.pan(direction[0] * step, direction[1] * step, {relative: true, animate: false});
   }
 
-  // "stretch" multiplies the film's own window, and "shift" moves its level by shares of that window.
+  // "stretch" multiplies the image's own window, and "shift" moves its level by fractions of that window.
   paint(stretch, shift, inverted) {
     const {values, width, height, levels, window: [low, high]} = this.film;
     const level = (low + high) / 2 + shift * (high - low);
@@ -79,7 +79,7 @@ class FilmView {
     this.regions.replaceChildren(...boxes.map(({box: [x0, y0, x1, y1], label, chosen}) => {
       const region = make("div", {className: "region"}, make("span", {}, label));
       region.classList.toggle("chosen", chosen);
-      region.classList.toggle("on-right", x0 + x1 > 1);  // which keep the label on the film
+      region.classList.toggle("on-right", x0 + x1 > 1);  // which keep the label on the image
       region.classList.toggle("on-top", y0 < 0.06);
       Object.assign(region.style, {left: `${100 * x0}%`, top: `${100 * y0}%`, width: `${100 * (x1 - x0)}%`, height: `${100 * (y1 - y0)}%`});
       return region;
@@ -134,7 +134,7 @@ class Viewer {
     return this.root.querySelector(`[name=${name}]`);
   }
 
-  // Take away the films, so that none is ever seen beside another study's text.
+  // Take away the images, so that none is ever seen beside another study's text.
   clear(message = "") {
     this.wanted = null;
     this.views = [];
@@ -142,7 +142,7 @@ class Viewer {
     this.films.replaceChildren(make("p", {}, message));
   }
 
-  // Each of the films may be a promise. One that fails leaves its place to the cause.
+  // Each of the images may be a promise. One that fails leaves its place to the cause.
   async show(films) {
     this.clear(films.length ? "Loading" : "No image");
     this.wanted = films;

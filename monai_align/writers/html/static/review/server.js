@@ -16,7 +16,7 @@ async function fetchFilm(id, view, {name, turned = 0, inverted = false}) {
   return {...JSON.parse(response.headers.get("X-Film")), name, values: new Uint16Array(await response.arrayBuffer())};
 }
 
-// The drafts of the last few studies that were opened or asked for ahead, each with the promises of its films.
+// The drafts of the last few studies that were opened or asked for ahead, each with the promises of its images.
 const drafts = new Map(), DRAFTS_KEPT = 4;
 
 function fetchDraft(id) {

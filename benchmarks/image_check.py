@@ -1,8 +1,8 @@
-"""What the film check says of real films, of distorted copies, and of images that are no chest.
+"""What the image check says of real images, of distorted copies, and of images that are no chest.
 
-python benchmarks/films.py DATA [--model M] [--split test] [--films 100] [--frontal-first] [--others FOLDER]
+python benchmarks/image_check.py DATA [--model M] [--split test] [--images 100] [--frontal-first] [--others FOLDER]
 
-Every film of the split is judged as it is. `--films` of each projection are then distorted and saved as files, so
+Every image of the split is judged as it is. `--images` of each projection are then distorted and saved as files, so
 that they are cropped and equalized as a user's would be.
 """
 
@@ -66,7 +66,7 @@ STILL_WHOLE: dict[str, Change] = {
 
 
 class Judge:
-    """A film check behind its model's preprocessing."""
+    """A image check behind its model's preprocessing."""
 
     def __init__(self, check: FilmCheck, loader: LoadRadiograph) -> None:
         self.check, self.loader = check, loader
@@ -76,7 +76,7 @@ class Judge:
         return Verdicts(*map(torch.cat, zip(*verdicts, strict=True)))
 
     def changed(self, paths: list[str], change: Change) -> Verdicts:
-        """For 8-bit films."""
+        """For 8-bit images."""
         with tempfile.TemporaryDirectory() as scratch:
             copies = [Path(scratch, f"{number}.bmp") for number in range(len(paths))]
             for path, copy in zip(paths, copies, strict=True):
@@ -89,10 +89,8 @@ def count(found: torch.Tensor) -> str:
 
 
 def faults(verdicts: Verdicts) -> str:
-    away, set_right = verdicts.projection == OTHER, (verdicts.turned > 0) | verdicts.inverted
-    return (
-        f"{count(away)} turned away, {int(set_right.sum())} set right, {int(verdicts.mirrored.sum())} called mirrored"
-    )
+    away, reoriented = verdicts.projection == OTHER, (verdicts.turned > 0) | verdicts.inverted
+    return f"{count(away)} rejected, {int(reoriented.sum())} reoriented, {int(verdicts.mirrored.sum())} called mirrored"
 
 
 def measure(judge: Judge, name: str, paths: list[str], most: int) -> None:
@@ -105,10 +103,10 @@ def measure(judge: Judge, name: str, paths: list[str], most: int) -> None:
     for label, (change, turned, inverted) in POSES.items():
         verdicts = judge.changed(paths, change)
         right = (verdicts.turned == turned) & (verdicts.inverted == inverted)
-        print(f"  {label}: {count(right)} set right, {int((verdicts.projection == OTHER).sum())} turned away")
+        print(f"  {label}: {count(right)} reoriented, {int((verdicts.projection == OTHER).sum())} rejected")
     print(f"  mirrored: {count(judge.changed(paths, np.fliplr).mirrored)} warned of")
     for label, change in HALVES.items():
-        print(f"  {label}: {count(judge.changed(paths, change).projection == OTHER)} turned away")
+        print(f"  {label}: {count(judge.changed(paths, change).projection == OTHER)} rejected")
     for label, change in STILL_WHOLE.items():
         print(f"  {label}: {faults(judge.changed(paths, change))}")
 
@@ -124,21 +122,21 @@ def measure_others(judge: Judge, folder: Path) -> None:
         judged += 1
         if projection != OTHER:
             passed.append(f"{path.name} as a {PROJECTIONS[projection]}")
-    print(f"{folder}: {judged - len(passed)} of {judged} turned away; passed: {', '.join(passed) or 'none'}")
+    print(f"{folder}: {judged - len(passed)} of {judged} rejected; passed: {', '.join(passed) or 'none'}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", help="a data set of 8-bit films")
+    parser.add_argument("data", help="a data set of 8-bit images")
     parser.add_argument("--model")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--films", type=int, default=100, help="of each projection, to distort")
+    parser.add_argument("--images", type=int, default=100, help="of each projection, to distort")
     parser.add_argument("--frontal-first", action="store_true", help="unnamed views are a frontal, then a lateral")
     parser.add_argument("--others", type=Path, help="a folder of images that are no chest")
     args = parser.parse_args()
     check = load_network(args.model).film_check
     if check is None or not check.trained:
-        parser.error("the model has no trained film check")
+        parser.error("the model has no trained image check")
     judge = Judge(check, LoadRadiograph(**read_spec(args.model).preprocessing))
     by_name = defaultdict(list)
     for study in read_dataset(args.data, purpose="inference").split(args.split):
@@ -146,7 +144,7 @@ def main() -> None:
         for number, path in enumerate(study["image"]):
             by_name[projection(view_name(names.get(number) or "unnamed"))].append(path)
     for name, paths in by_name.items():
-        measure(judge, name, paths, args.films)
+        measure(judge, name, paths, args.images)
     if args.others:
         measure_others(judge, args.others)
 
