@@ -2,7 +2,7 @@
 
 python benchmarks/node.py [--data DATA] [--studies 500] [--senders 4] [--sc] [--model M]
 
-The load is of small images, made from those of DATA or drawn, with a second view in every other study. The time from the
+The load is of small images, made from DATA or drawn, with a second view in every other study. The time from the
 end of the wait to the result is then taken on the idle node, for small ones and for two views of a detector's size.
 Linux only.
 """

@@ -1,10 +1,15 @@
 import os
+import shutil
 
 import pytest
-from helpers import open_browser, train
+from helpers import ROOT, open_browser, train
 from hypothesis import settings
+from PIL import Image
+from pydicom.data import get_testdata_file
 
 from monai_align.data import write_phantoms
+from monai_align.imaging.pictures import display_film
+from monai_align.imaging.reading import read_radiograph
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -33,6 +38,30 @@ def tiny_run(phantoms, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_model(tiny_run):
     return tiny_run / "model"
+
+
+@pytest.fixture(scope="session")
+def phantom_bundle(tmp_path_factory):
+    """The shipped bundle with its image check switched off as the docs say, so that it reads phantoms."""
+    bundle = shutil.copytree(ROOT / "bundle", tmp_path_factory.mktemp("shipped") / "bundle")
+    file = bundle / "models" / "model.json"
+    file.write_text(file.read_text().replace('"film_check": true', '"film_check": false'))
+    return bundle
+
+
+@pytest.fixture
+def no_image_check(phantom_bundle, monkeypatch):
+    """Makes that bundle's the default model in this process."""
+    monkeypatch.setattr("monai_align.networks.model_folder.packaged_bundle", lambda: phantom_bundle)
+
+
+@pytest.fixture(scope="session")
+def chest(tmp_path_factory):
+    """A real PA radiograph from pydicom's samples, as a small PNG."""
+    file = tmp_path_factory.mktemp("real") / "chest.png"
+    pixels = display_film(read_radiograph(get_testdata_file("RG1_J2KI.dcm", download=False)).pixels)
+    Image.fromarray(pixels).resize((320, 320)).save(file)
+    return file
 
 
 @pytest.fixture
