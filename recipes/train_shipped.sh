@@ -23,7 +23,7 @@ train_tags() {
     train "$@" --config_file "['$configs/train.json','$configs/tags.json']"
 }
 fine_tune() {
-    train_tags "$@" --preprocessing#size 256 --frozen_stages 2 --batch_size 16 --positive_weight 2
+    train_tags "$@" --frozen_stages 2 --batch_size 16 --positive_weight 2
 }
 
 # The teachers. The first is the EfficientNet-B0 of 0.2.0, whose own recipe is in that commit.
@@ -32,16 +32,16 @@ for file in model.json model.pt; do
     git -C "$root" show "$release:bundle/models/$file" >"$out/previous/$file"
 done
 fine_tune convnext --architecture#backbone convnext_atto.d2_in1k --architecture#backbone_args "{'drop_path_rate':0.1}" \
-    --rising_sizes "[128,128,160,160,192,256]" --tag_epochs 7 --tag_learning_rate 4e-4 --seed 1
+    --preprocessing#size 224 --rising_sizes "[128,128,160,192,224]" --tag_epochs 5 --tag_learning_rate 4e-4 --seed 1
 fine_tune mobilenet --architecture#backbone mobilenetv3_large_100.ra_in1k \
     --architecture#backbone_args "{'drop_path_rate':0.1}" \
-    --rising_sizes "[128,160,192,224,256]" --tag_epochs 9 --tag_learning_rate 1e-3 --seed 2
+    --preprocessing#size 256 --rising_sizes "[128,160,192,224,256]" --tag_epochs 6 --tag_learning_rate 1e-3 --seed 2
 train_tags dinov2 --architecture#backbone facebook/dinov2-small --architecture#backbone_stage 3 \
     --preprocessing#size 196 --frozen_stages 4 --tag_epochs 10 --batch_size 32 --head_learning_rate 5e-3
 
 fine_tune student --teachers "['$out/previous','$out/convnext','$out/mobilenet','$out/dinov2']" \
     --architecture#backbone efficientnet_b0.ra_in1k --backbone_weights "$out/previous" \
-    --rising_sizes "[160,192,224,256]" --tag_epochs 5 --tag_learning_rate 6e-4 --augment_strength 1.25 \
+    --preprocessing#size 256 --rising_sizes "[160,192,256]" --tag_epochs 4 --tag_learning_rate 6e-4 --augment_strength 1.25 \
     --ema_decay 0.998 --seed 3
 
 train reports --config_file "$configs/train.json" --init_from "$out/student" \

@@ -7,11 +7,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
+from statistics import fmean
+
+from rapidfuzz.distance import LCSseq
 
 from monai_align.reporting.claims import Sample, claims, content_words, stated_findings
 
 _ORDERS = range(1, 5)  # words in a run
-_LONGER = 1.15  # so much is a reference than a sample, on IU X-Ray's validation split
 
 
 def _runs(words: Sequence[str]) -> set[tuple[tuple[str, ...], int]]:
@@ -20,18 +22,25 @@ def _runs(words: Sequence[str]) -> set[tuple[tuple[str, ...], int]]:
     return {(run, repeat) for run, count in counts.items() for repeat in range(count)}
 
 
-def _agreements(samples: Sequence[Sample]) -> Iterator[float]:
-    """The logarithm of each sample's smoothed BLEU-4 against the study's other samples."""
-    texts = [re.findall(r"[\w-]+|\.", " ".join(sample).lower()) for sample in samples]
+def _log_bleus(texts: Sequence[list[str]]) -> Iterator[float]:
+    """The logarithm of each text's smoothed BLEU-4, on average over all the texts as references."""
     runs = list(map(_runs, texts))
-    holders, others = Counter(chain(*runs)), max(1, len(samples) - 1)
-    mean_length = sum(map(len, texts)) / len(texts)
+    holders, mean_length = Counter(chain(*runs)), fmean(map(len, texts))
     for words, own in zip(texts, runs, strict=True):
         shared: Counter[int] = Counter()
         for run, repeat in own:
-            shared[len(run)] += holders[run, repeat] - 1
-        precisions = [(shared[n] / others + 0.1) / max(1, len(words) - n + 1) for n in _ORDERS]
-        yield math.log(math.prod(precisions)) / len(_ORDERS) + min(0, 1 - _LONGER * mean_length / max(1, len(words)))
+            shared[len(run)] += holders[run, repeat]
+        precisions = [(shared[n] / len(texts) + 0.1) / max(1, len(words) - n + 1) for n in _ORDERS]
+        yield math.log(math.prod(precisions)) / len(_ORDERS) + min(0, 1 - mean_length / max(1, len(words)))
+
+
+def _agreements(samples: Sequence[Sample]) -> Iterator[float]:
+    """Each sample's expected BLEU-4 times its expected ROUGE-L, were the reference one of the samples."""
+    texts = [re.findall(r"[\w-]+|\.", " ".join(sample).lower()) for sample in samples]
+    for words, log_bleu in zip(texts, _log_bleus(texts), strict=True):
+        yield math.exp(log_bleu) * fmean(
+            LCSseq.similarity(words, other) / max(1, len(words) + len(other)) for other in texts
+        )
 
 
 def _adds_nothing(sentence: str, other: str) -> bool:

@@ -53,7 +53,7 @@ def _physique(canvas: Canvas, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     bell_shape = 1 - canvas.uniform(-0.08, 0.25) * y.clamp(-1, 1)
     wide_mediastinum = 1 - canvas.uniform(0, 0.45) * (-(x / 0.5).square()).exp()
     rotation = canvas.around(0.15) * across
-    high_diaphragm = canvas.uniform(-0.15, 0.3) * along
+    high_diaphragm = canvas.uniform(-0.05, 0.25) * along
     flat_ribs = canvas.uniform(-0.1, 0.2) * (0.6 - across)
     return x.lerp(x * bell_shape * wide_mediastinum + rotation, strength), y + strength * (high_diaphragm + flat_ribs)
 
@@ -78,15 +78,15 @@ def _wholes(canvas: Canvas, images: Tensor) -> Tensor:
     width, height = (size * (1 + strength * canvas.around(0.12)) for _ in range(2))
     x, y = (canvas.around(0.6 * (side - 1).abs() + 0.05 * strength) for side in (width, height))
     lungs_alone = canvas.chance(0.15)  # collimated at the apices and the diaphragm
-    height = torch.where(lungs_alone, canvas.uniform(0.66, 0.8), height)
-    y = torch.where(lungs_alone, canvas.uniform(-0.2, 0), y)
+    height = torch.where(lungs_alone, canvas.uniform(0.72, 0.85), height)
+    y = torch.where(lungs_alone, canvas.uniform(0.6, 0.75) - height, y)
     angle = strength * canvas.around(torch.where(canvas.chance(0.2), 0.45, 0.15))
     return _opacified(canvas, _window(canvas, images, x, y, width, height, angle))
 
 
 def _halves(canvas: Canvas, images: Tensor) -> Tensor:
     """The left, right, upper or lower half, or somewhat less."""
-    upright = canvas.chance(0.5)
+    upright = canvas.chance(0.35)  # these are the easier ones
     width = torch.where(upright, canvas.uniform(0.4, 0.58), canvas.uniform(0.7, 1))
     height = torch.where(upright, canvas.uniform(0.75, 1), canvas.uniform(0.3, 0.53))
     x = torch.where(upright, canvas.sign() * canvas.uniform(0.9, 1), canvas.around(1)) * (1 - width)
