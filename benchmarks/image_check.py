@@ -66,7 +66,7 @@ STILL_WHOLE: dict[str, Change] = {
 
 
 class Judge:
-    """A image check behind its model's preprocessing."""
+    """An image check behind its model's preprocessing."""
 
     def __init__(self, check: FilmCheck, loader: LoadRadiograph) -> None:
         self.check, self.loader = check, loader

@@ -2,7 +2,7 @@
 
     python benchmarks/site_calibration.py NIH OUT [--model M] [--images 600]
 
-Both samples come from the train_val list. Use a model that has not been trained on it.
+Both samples come from the test list, whose images are harder than those that the shipped model was calibrated on.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def main() -> None:
     args = parser.parse_args()
 
     index = read_datasets(args.data)
-    studies = index.split("train") + index.split("val")
+    studies = index.split("test")
     random.Random(args.seed).shuffle(studies)
     halves: dict[bool, list] = {True: [], False: []}
     for study in studies:

@@ -17,7 +17,7 @@ from monai_align.errors import InputError
 if TYPE_CHECKING:
     from monai_align.pipeline import Pipeline
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "load"]
 
 

@@ -37,11 +37,11 @@ fine_tune mobilenet --architecture#backbone mobilenetv3_large_100.ra_in1k \
     --architecture#backbone_args "{'drop_path_rate':0.1}" \
     --preprocessing#size 256 --rising_sizes "[128,160,192,224,256]" --tag_epochs 6 --tag_learning_rate 1e-3 --seed 2
 train_tags dinov2 --architecture#backbone facebook/dinov2-small --architecture#backbone_stage 3 \
-    --preprocessing#size 196 --frozen_stages 4 --tag_epochs 10 --batch_size 32 --head_learning_rate 5e-3
+    --preprocessing#size 168 --frozen_stages 4 --tag_epochs 10 --batch_size 32 --head_learning_rate 5e-3
 
 fine_tune student --teachers "['$out/previous','$out/convnext','$out/mobilenet','$out/dinov2']" \
     --architecture#backbone efficientnet_b0.ra_in1k --backbone_weights "$out/previous" \
-    --preprocessing#size 256 --rising_sizes "[160,192,256]" --tag_epochs 4 --tag_learning_rate 6e-4 --augment_strength 1.25 \
+    --preprocessing#size 256 --rising_sizes "[160,192,256]" --tag_epochs 3 --tag_learning_rate 6e-4 --augment_strength 1.25 \
     --ema_decay 0.998 --seed 3
 
 train reports --config_file "$configs/train.json" --init_from "$out/student" \

@@ -64,6 +64,16 @@ def chest(tmp_path_factory):
     return file
 
 
+@pytest.fixture(scope="session")
+def chests(phantoms, chest, tmp_path_factory):
+    """The phantoms' table, with a different crop of that radiograph as each image, so that the image check passes it."""
+    folder = shutil.copytree(phantoms, tmp_path_factory.mktemp("real") / "chests")
+    for number, file in enumerate(sorted((folder / "images").iterdir())):
+        left, top = divmod(number, 8)
+        Image.open(chest).crop((left, top, left + 312, top + 312)).save(file)
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs `monai-align` in this process, and returns its status, output and errors."""

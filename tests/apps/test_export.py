@@ -8,12 +8,11 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import CONFIGS, ROOT, execute, write_image
+from helpers import CONFIGS, ROOT, execute, real_data, write_image
 from PIL import Image
 
 import monai_align
 from monai_align.apps.cli import main
-from monai_align.data import read_dataset, write_phantoms
 from monai_align.networks import load_network
 from monai_align.networks.film_check import readable
 from monai_align.networks.model_folder import read_spec
@@ -57,21 +56,15 @@ def test_the_export_is_three_files_that_name_no_path(exported):
     assert about["tags"] == read_spec().tags and about["model"] == monai_align.load().name
 
 
-@pytest.fixture(scope="module")
-def chest(tmp_path_factory):
-    """A frontal and a lateral that the shipped check takes for chests."""
-    return read_dataset(write_phantoms(tmp_path_factory.mktemp("phantoms"), 1, 0, 0)).studies[0]["image"]
-
-
 def test_the_exported_check_agrees_with_torch(exported, chest):
-    frontal, lateral = (LoadRadiograph(**read_spec().preprocessing)(file).as_tensor()[0] for file in chest)
+    frontal = LoadRadiograph(**read_spec().preprocessing)(chest).as_tensor()[0]
     noise = studies(1, 1, len(frontal))[0, 0]
-    views = [frontal, lateral, 1 - frontal.rot90(), noise, noise, 0 * noise]
+    views = [frontal, frontal.fliplr(), 1 - frontal.rot90(), noise, noise, 0 * noise]
     image = torch.stack(views).unflatten(0, (3, 2))
     upright, *found = onnxruntime.InferenceSession(exported / "image_check.onnx").run(None, {"image": image.numpy()})
     verdicts = load_network().film_check(image)
     assert [verdict.tolist() for verdict in found] == [verdict.tolist() for verdict in verdicts]
-    assert verdicts.projection.tolist() == [[0, 1], [0, 2], [2, -1]] and verdicts.turned[1, 0] == 90
+    assert verdicts.projection.tolist() == [[0, 0], [0, 2], [2, -1]] and verdicts.turned[1, 0] == 90
     np.testing.assert_allclose(upright, readable(image, verdicts), atol=1e-6)
 
 
@@ -81,7 +74,7 @@ def run_example(exported, *files, status=0):
 
 
 def test_the_example_gives_the_pipeline_s_probabilities_without_torch(exported, chest, tmp_path):
-    Image.open(chest[0]).rotate(180).save(turned := tmp_path / "turned.png")
+    Image.open(chest).rotate(180).save(turned := tmp_path / "turned.png")
     lines = run_example(exported, turned).stdout
     printed = {line[7:].rpartition(":")[0]: float(line[:5]) for line in lines.splitlines() if line[0].isdigit()}
     model = monai_align.load()
@@ -90,9 +83,13 @@ def test_the_example_gives_the_pipeline_s_probabilities_without_torch(exported, 
     assert "was reoriented" in lines
 
 
-def test_the_example_rejects_what_is_no_chest_and_denies_nothing_on_a_lateral(exported, chest, tmp_path):
+def test_the_example_rejects_what_is_no_chest(exported, tmp_path):
     assert "rejected:" in run_example(exported, write_image(tmp_path / "other.dcm"), status=1).stderr
-    assert ": absent" not in run_example(exported, chest[1]).stdout
+
+
+def test_the_example_denies_nothing_on_a_lateral(exported):
+    lateral = real_data() / "iu-xray" / "images" / "1_IM-0001-3001.dcm.jpg"
+    assert ": absent" not in run_example(exported, lateral).stdout
 
 
 def test_the_example_names_a_folder_that_is_no_export(tmp_path):

@@ -18,9 +18,9 @@ from monai_align.transforms.reports import UNFAMILIAR
 MODELS = ROOT / "bundle" / "models"
 
 
-def test_it_is_small_and_reports_with_no_model_named(cli, phantoms):
+def test_it_is_small_and_reports_with_no_model_named(cli, chests):
     assert sum(file.stat().st_size for file in MODELS.iterdir()) < 40e6
-    result = json.loads(cli("report", phantoms / "images" / "test0000_frontal.png", "--json")[1])
+    result = json.loads(cli("report", chests / "images" / "test0000_frontal.png", "--json")[1])
     assert result["report"].endswith(".") and {"cardiomegaly", "pleural effusion", "normal"} <= result["tags"].keys()
 
 
@@ -28,8 +28,8 @@ def test_no_word_of_it_is_a_gap():
     assert not any("xxx" in word.lower() or "<" in word for word in monai_align.load().spec.words)
 
 
-def test_the_threshold_trades_findings_and_the_text_follows(phantoms):
-    image = phantoms / "images" / "test0000_frontal.png"
+def test_the_threshold_trades_findings_and_the_text_follows(chests):
+    image = chests / "images" / "test0000_frontal.png"
     tags = monai_align.load()(image)["tags"]
     likeliest = max(["cardiomegaly", "lung opacity", "pleural effusion", "support devices"], key=tags.get)
     silent, one = (monai_align.load(threshold=p)(image) for p in (0.9999, tags[likeliest] - 1e-4))
@@ -37,16 +37,16 @@ def test_the_threshold_trades_findings_and_the_text_follows(phantoms):
     assert likeliest.title() in one["flagged"] and label_report(one["report"])[likeliest.title()] in (1, -1)
 
 
-def test_it_assesses_pneumothorax_and_says_what_it_does_not_assess(phantoms):
+def test_it_assesses_pneumothorax_and_says_what_it_does_not_assess(chests):
     model = monai_align.load()
     assert {"pneumothorax", "mass", "fibrosis", "pleural thickening"} <= set(model.spec.tags)
     assert {"pneumothorax", "pleural effusion", "consolidation"} <= model.spec.evidence.findings.keys()
-    for prediction in model.stream(read_dataset(phantoms).split("test")):
+    for prediction in model.stream(read_dataset(chests).split("test")):
         assert prediction["views"][0]["projection"] == "frontal" and "bones" in prediction["not_assessed"]
 
 
-def test_a_pneumothorax_that_a_low_threshold_states_comes_first(phantoms):
-    image = phantoms / "images" / "test0000_frontal.png"
+def test_a_pneumothorax_that_a_low_threshold_states_comes_first(chests):
+    image = chests / "images" / "test0000_frontal.png"
     assert (
         monai_align.load(threshold=1e-6)(image)["priority"]
         >= 0.5
@@ -59,13 +59,19 @@ def test_a_photograph_gets_no_draft():
     assert prediction["report"].startswith("No draft") and not prediction["statements"] and not prediction["flagged"]
 
 
+def test_a_phantom_is_rejected_unless_the_image_check_is_switched_off(phantoms, phantom_bundle):
+    studies = read_dataset(phantoms).split("test")
+    assert {prediction["status"] for prediction in monai_align.load().stream(studies)} == {"rejected"}
+    assert {prediction["status"] for prediction in monai_align.load(phantom_bundle).stream(studies)} == {"drafted"}
+
+
 def test_a_threshold_that_would_do_nothing_is_refused(phantoms, tmp_path):
     with pytest.raises(InputError, match="without tag_states"):
         monai_align.load(train(phantoms, tmp_path, "as_published"), threshold=0.3)
 
 
-def test_a_study_is_the_same_alone_and_in_a_batch(phantoms):
-    model, studies = monai_align.load(), read_dataset(phantoms).split("test")
+def test_a_study_is_the_same_alone_and_in_a_batch(chests):
+    model, studies = monai_align.load(), read_dataset(chests).split("test")
     assert [p["report"] for p in model.stream(studies)] == [model(study["image"])["report"] for study in studies]
 
 

@@ -21,10 +21,13 @@ from browsing import until
 from dicom_peers import HOST, free_port, is_open
 from helpers import TINY, open_browser, read_lines, running, wait_for, write_dicom, write_lines
 from PIL import Image
+from pydicom.data import get_testdata_file
 from stored import CORRECTION, PLACEHOLDER, archive, replace_paths, routes, send
 
 import monai_align
 from monai_align.data import write_phantoms
+from monai_align.imaging.pictures import display_film
+from monai_align.imaging.reading import read_radiograph
 
 HERE = Path(__file__).resolve().parent
 OPTIONS = {**TINY, "architecture#backbone_stage": 2, "max_epochs": 3, "checkpoint_minutes": 0, "resume": "true"}
@@ -117,12 +120,17 @@ def _predictions():
 
 
 def _predictions_of_each_status():
-    """By the shipped model, which has an image check: one drafted, one rejected and one failed."""
+    """By the shipped model, which has an image check: one drafted, one rejected and one failed.
+
+    Only a real chest is drafted, and its image isn't kept.
+    """
     Path("mixed").mkdir()
-    shutil.copy("data/images/test0003_frontal.png", "mixed/drafted.png")
-    Image.fromarray(np.uint8(255 * (np.indices((128, 128)) // 16).sum(0) % 2)).save("mixed/rejected.png")
-    Path("mixed/failed.png").write_bytes(Path("mixed/drafted.png").read_bytes()[:200])
+    chest = read_radiograph(get_testdata_file("RG1_J2KI.dcm", download=False))
+    Image.fromarray(display_film(chest.pixels)).save("mixed/drafted.png")
+    shutil.copy("data/images/test0003_frontal.png", "mixed/rejected.png")
+    Path("mixed/failed.png").write_bytes(Path("mixed/rejected.png").read_bytes()[:200])
     _command("report", "mixed", "--out", "mixed.jsonl", status=1)
+    os.remove("mixed/drafted.png")
 
 
 def _export():

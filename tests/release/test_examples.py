@@ -21,12 +21,12 @@ STAND_INS = {"DATA": "studies.csv", "FOLDER_OR_TABLE": "export", "iu-xray": "stu
 
 
 @pytest.fixture
-def files(phantoms, tmp_path, monkeypatch):
+def files(chests, tmp_path, monkeypatch):
     """Under the names that the docs use."""
     monkeypatch.chdir(tmp_path)
     for number, name in enumerate(["frontal", "lateral", "chest", "a", "b", "c", "export/1"]):
         view = "lateral" if name == "lateral" else "frontal"
-        pixels = np.array(Image.open(phantoms / "images" / f"test{number // 2:04}_{view}.png"))
+        pixels = np.array(Image.open(chests / "images" / f"test{number // 2:04}_{view}.png"))
         write_dicom(tmp_path / f"{name}.dcm", pixels, StudyInstanceUID="1.2.3", AccessionNumber="7")
     rows = system(0.6, 12)
     for name in ("reports", "predictions", "ours", "theirs", "other", "seed0", "seed1", "seed2"):
@@ -71,9 +71,9 @@ def test_the_onnx_example(files, cli):
 
 
 @pytest.mark.parametrize("name", EXAMPLES["tutorials"])
-def test_a_tutorial(name, files):
-    """A cell that today's tutorial still has is run there."""
+def test_a_tutorial(name, files, chests):
+    """A cell that today's tutorial still has is run there. The others get chests, as a phantom is rejected."""
     today = json.loads((ROOT / "tutorials" / f"{name}.ipynb").read_text())["cells"]
     cells = EXAMPLES["tutorials"][name]
     if not set(cells) <= {"".join(cell["source"]) for cell in today}:
-        execute([sys.executable, "-c", "\n".join(cells)])
+        execute([sys.executable, "-c", "\n".join([f"DATA = {str(chests)!r}", *cells[1:]])])

@@ -24,6 +24,7 @@ from monai_align.apps.cli import parse_arguments
 from monai_align.apps.commands.listen import serve
 from monai_align.data import read_dataset
 from monai_align.errors import user_error
+from monai_align.records import with_status
 
 HERE = Path(__file__).parent
 IMAGE = "data/images/test0003_frontal.png"
@@ -112,6 +113,13 @@ def test_half_written_predictions_are_completed(stored, cli):
     assert sorted(line["id"] for line in lines) == [line["id"] for line in read_lines("whole.jsonl")]
     assert kept in lines
     assert json.loads(cli("score", "whole.jsonl", "--json", "--no-meteor")[1])["studies"] == 4
+
+
+@since_0_2
+def test_a_prediction_has_its_status(stored):
+    lines = list(map(with_status, read_lines("mixed.jsonl")))
+    assert [line["status"] for line in lines] == [Path(line["image"][0]).stem for line in lines]
+    assert {line["status"]: "tags" in line for line in lines} == {"drafted": True, "rejected": False, "failed": False}
 
 
 @since_0_2

@@ -150,9 +150,9 @@ def test_an_indication_holds_nothing_of_the_findings(report):
     assert read_indication(report) == "Cough."
 
 
-def test_the_shipped_model_takes_context_from_a_call_flags_a_table_and_dicom(phantoms, cli, tmp_path):
-    model, image = monai_align.load(), phantoms / "images" / "test0000_frontal.png"
-    prior = phantoms / "images" / "test0001_frontal.png"
+def test_the_shipped_model_takes_context_from_a_call_flags_a_table_and_dicom(chests, cli, tmp_path):
+    model, image = monai_align.load(), chests / "images" / "test0000_frontal.png"
+    prior = chests / "images" / "test0001_frontal.png"
     called = model(image, indication="Cough", prior_report="Left pneumothorax.", prior_image=prior)
     assert called["image_tags"] == model(image)["tags"] and "pneumothorax" in json.dumps(
         called["check_for"] + called["statements"]
