@@ -48,7 +48,7 @@ train reports --config_file "$configs/train.json" --init_from "$out/student" \
     --architecture#hidden_size 128 --architecture#num_heads 4 --architecture#film_check true --half_precision true \
     --tag_epochs 0 --frozen_stages 4 --batch_size 16 --max_epochs 10 \
     --learning_rate 1.5e-3 --lr_decay 0.92 --betas "[0.9,0.999]" \
-    --decoding#min_length 33 --decoding#samples 16 --decoding#least_share 0.3 \
+    --decoding#min_length 33 --decoding#samples 32 --decoding#least_share 0.3 \
     --validate#inferer '$pipeline.inferer(@spec, beam_size=1)' # the last epoch is kept, so quick reports will do
 
 python "$root/recipes/fit_statements.py" "$out/reports" "$out/model" "$iu" "$nih" --false-alarms 0.13 0.2

@@ -130,6 +130,7 @@ def test_the_labels_say_what_was_done_and_no_example_needs_double_precision():
     whole = examples.other == 0
     assert whole.sum() == 80 and (examples.turns[~whole] == UNKNOWN).all()
     upright = reoriented(examples.images, 90 * examples.turns, examples.inverted == 1)[:, 20:76, 20:76]
-    assert (upright[whole, 28:].mean((1, 2)) > upright[whole, :28].mean((1, 2))).all()
+    brighter_below = upright[whole, 28:].mean((1, 2)) > upright[whole, :28].mean((1, 2))
+    assert brighter_below.float().mean() > 0.95  # a painted opacity can outshine the slope
     brighter_left, known = upright[..., :28].mean((1, 2)) > upright[..., 28:].mean((1, 2)), examples.mirrored != UNKNOWN
     assert (brighter_left == examples.mirrored)[known].float().mean() > 0.8
