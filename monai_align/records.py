@@ -70,6 +70,7 @@ class Statement(TypedDict, total=False):
     probability: Required[float]
     origin: Required[str]  # "decoder", or "fixed" for a plain sentence that no sample worded correctly
     prior: Literal["known", "new"]  # of a stated finding, where a prior study was given
+    heading: str  # the house template's, where one was given
     side: str  # the patient's
     view: int  # which of the prediction's images holds the box
     box: list[float]  # x0, y0, x1, y1, as fractions of the upright view

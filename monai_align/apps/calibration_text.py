@@ -62,7 +62,7 @@ def _findings_by_fate(studies: Labelled, start: Calibrated, result: Fit) -> list
             unknown.append(term.name)
     lists = {
         f"With under {FEWEST_CASES} cases or other studies, these keep their values": kept,
-        "Your studies don't label these, so they keep their values": unknown,
+        "These keep their values, as they are not read from reports and your table has no tags for them": unknown,
         "These can't be fitted here, but were stated so often that their upper thresholds rose": raised,
         "The model doesn't beat chance for these on your studies, so they are not assessed": blind,
         "With too few cases, these are still not assessed": unassessed,

@@ -30,6 +30,13 @@ def check_predictions(predictions: Predictions) -> None:
         raise InputError(f"reports of over {MAX_WORDS} words can't be scored: {name_ids(long)}")
 
 
+def check_complete(predictions: Predictions, other: Predictions) -> None:
+    """An unfinished file would quietly narrow a comparison to its own studies."""
+    ours = {prediction["id"] for prediction in predictions}
+    if further := [prediction["id"] for prediction in other if prediction["id"] not in ours]:
+        raise InputError(f"has studies for which the scored system has no line: {name_ids(further)}")
+
+
 def aligned(studies: Predictions, other: Predictions) -> list[Mapping[str, Any]]:
     """Another system's predictions for the same studies."""
     check_predictions(other)

@@ -42,5 +42,6 @@ def text_to_read(predictions: Predictions, text: str) -> str:
 
 
 def text_read(predictions: Predictions, text: str) -> str:
-    """Which of TEXTS was in fact read."""
-    return text if any(prediction.get("draft") for prediction in predictions) else "report"
+    """Which of TEXTS was in fact read. In the free style, a draft is only its report in brackets."""
+    differ = (confirmed(own["draft"]) != own.get("report") for own in predictions if own.get("draft"))
+    return text if any(differ) else "report"

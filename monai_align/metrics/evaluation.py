@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import monai_align
 from monai_align.errors import InputError, name_ids
 from monai_align.metrics.baselines import fixed_reports, fixed_reports_for_labels
-from monai_align.metrics.checks import aligned, check_predictions, lacking, warnings_of
+from monai_align.metrics.checks import aligned, check_complete, check_predictions, lacking, warnings_of
 from monai_align.metrics.clinical import finding_counts, label_matrix
 from monai_align.metrics.comparison import compare, deviations, mean_of
 from monai_align.metrics.context import Priors, without_context
@@ -253,6 +253,10 @@ def _scored_by_source(runs: Mapping[str, Predictions], text: str) -> dict[str, d
 def score_runs(runs: Mapping[str, Predictions], settings: Settings) -> dict[str, Any]:
     """The result of one run, or the summary of several runs of one system. Their names stand in error messages."""
     first = next(iter(runs))
+    for name, others in settings.against.items():
+        with _about(name):
+            for other in others:
+                check_complete(runs[first], other)
     settings = replace(settings, text=text_to_read(runs[first], settings.text))
     scored, parts = _scored_by_source(runs, settings.text), {}
     for source, studies in scored[first].items():

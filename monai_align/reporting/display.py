@@ -69,6 +69,7 @@ class Line(NamedTuple):
     text: str
     state: State
     findings: list[Observation]  # the likeliest first
+    heading: str = ""  # a house template's
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,15 @@ class Display:
     @property
     def has_brackets(self) -> bool:
         return any(span.bracketed for span in spans(f"{self.draft} {self.draft_impression}"))
+
+    @property
+    def headed_report(self) -> str:
+        """The report's sentences under a house template's headings, if it was written with one."""
+        sections: dict[str, list[str]] = {}
+        for line in self.statements:
+            if line.heading:
+                sections.setdefault(line.heading, []).append(line.text)
+        return " ".join(f"{heading}: {' '.join(texts)}" for heading, texts in sections.items()) or self.report
 
     @property
     def findings(self) -> list[Observation]:
@@ -132,7 +142,7 @@ def _statement(statement: Statement, tags: _Tags) -> Line:
     findings = [
         finding._replace(side=side, view=view, box=box, prior=statement.get("prior", "")) for finding in findings
     ]
-    return Line(statement["text"], statement["state"], _likeliest_first(findings))
+    return Line(statement["text"], statement["state"], _likeliest_first(findings), statement.get("heading", ""))
 
 
 def _not_excluded(name: str, mentioned: Collection[str], tags: _Tags) -> Line:

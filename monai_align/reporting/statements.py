@@ -14,7 +14,7 @@ from monai_align.reporting.draft import write_draft
 from monai_align.reporting.markup import Support
 from monai_align.reporting.places import Place
 from monai_align.reporting.sentences import deny, lungs_are_clear, state
-from monai_align.reporting.template import Template, fill
+from monai_align.reporting.template import Template, fill, heading_for
 from monai_align.reporting.verdicts import Verdict, deniable, without_repeats
 from monai_align.text.brackets import bracketed
 
@@ -84,6 +84,9 @@ def check_report(
             sentence = f"{sentence.removesuffix('.')}, {_SINCE_PRIOR[verdict.prior]}."
         detailed.append((verdict.term, sentence))
     statements = [*diseases, *deny(verdicts, sentences, asked), *incidental]
+    if template:
+        terms = {verdict.tag: verdict.term for verdict in verdicts}
+        statements = [{**own, "heading": heading_for(terms[own["findings"][0]], template)} for own in statements]
     draft = fill(template, detailed, support) if template else write_draft(detailed, sentences, support)
     impression, draft_impression = summary.impressions(stated, places, position, support, template)
     if all(verdict.term.is_incidental for verdict in verdicts):

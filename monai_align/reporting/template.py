@@ -106,6 +106,12 @@ def _home(topic: Topic, sections: Sequence[Section]) -> int | None:
     return next((number for test in tests for number, section in enumerate(sections) if test(section)), None)
 
 
+def heading_for(topic: Topic, template: Template) -> str:
+    """The heading under which a finding stands."""
+    number = _home(topic, template.sections)
+    return ("" if number is None else template.sections[number].heading) or part_of(topic).name.capitalize()
+
+
 def _under(heading: str, sentence: str) -> Denial:
     """A sentence such as "None" or "Clear" speaks of what its heading names."""
     denial, named = read_denial(sentence, parts_in(heading)), findings_named(heading)

@@ -206,9 +206,11 @@ class DecodeReportd(Transform):
 
         tags = {tag: float(f"{p:.6g}") for tag, p in zip(self.tags, output["tags"].tolist(), strict=True)}
         reached = {tag for tag, on in zip(self.tags, output.get("present", ()), strict=False) if on}
-        reading = _Reading(output, views, tags, reached, data.get("may_deny", True) and not views.lateral_alone)
+        may_deny = data.get("may_deny", True) and not views.lateral_alone
         if output.get("unfamiliar"):
             warnings.append(UNFAMILIAR)
+            may_deny = may_deny and self.style == "free"  # the operating points don't hold for such an image
+        reading = _Reading(output, views, tags, reached, may_deny)
         if views.lateral_alone:
             warnings.append(LATERAL_ALONE)
 

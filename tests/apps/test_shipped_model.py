@@ -109,4 +109,5 @@ def test_the_small_overlay_fits_an_input_check_and_stores_half_precision(tmp_pat
     assert weights(run / "model")["projection.weight"].dtype == torch.half
     assert sum(UNFAMILIAR in p["warnings"] for p in model.stream(read_dataset(data).split("val"))) <= 1
     Image.fromarray(rng.integers(256, size=(64, 64), dtype=np.uint8)).save(tmp_path / "noise.png")
-    assert UNFAMILIAR in model(tmp_path / "noise.png")["warnings"]
+    noise = model(tmp_path / "noise.png")
+    assert UNFAMILIAR in noise["warnings"] and "absent" not in [own["state"] for own in noise["statements"]]

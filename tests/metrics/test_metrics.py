@@ -145,6 +145,12 @@ def test_a_paired_comparison():
     assert better["intervals"]["micro_f1"][0] > 0 and same["intervals"]["micro_f1"] == [0, 0]
     with pytest.raises(InputError, match="no line for 000"):
         score(system(0.9), against=system(0.5)[1:])
+    with pytest.raises(InputError, match="scored system has no line: 000"):
+        score(system(0.9)[1:], against=system(0.5))
+
+
+def test_a_draft_that_only_brackets_its_report_is_called_a_report():
+    assert score([{**row, "draft": f"[{row['report']}]"} for row in system(0.9)])["text"] == "report"
 
 
 def test_the_split_s_hash_follows_the_references_and_not_their_order():

@@ -1,9 +1,10 @@
 """House templates, as people type and save them."""
 
 import pytest
-from invented_studies import CHECK, OPEN, PRESENT, write
+from invented_studies import CHECK, OPEN, POSSIBLE, PRESENT, write
 
 from monai_align import InputError
+from monai_align.reporting.display import display
 from monai_align.reporting.template import read_template
 from monai_align.reporting.unchecked import unchecked_draft
 from monai_align.text.brackets import confirmed, without_brackets
@@ -137,3 +138,11 @@ def test_a_denial_that_is_cut_leaves_what_is_to_check_in_its_place(read):
         "Heart: The heart is enlarged.",
         "Pleura: No effusion [or thickening]. [Pneumothorax is not excluded.]",
     ]
+
+
+def test_the_report_that_is_sent_on_stands_under_the_template_s_headings(read):
+    plain, housed = (write(template=template, cardiomegaly=PRESENT, mass=POSSIBLE) for template in (None, read()))
+    assert display(plain).headed_report == plain["report"] == housed["report"]
+    sent = display(housed).headed_report
+    assert "Heart and mediastinum: The heart is enlarged." in sent and "Lungs: There may be a lung mass." in sent
+    assert "Pleura: No " in sent and "[" not in sent and all(own["text"] in sent for own in housed["statements"])

@@ -14,6 +14,7 @@ from monai_align.errors import InputError
 from monai_align.imaging.patients import ids_differ
 from monai_align.records import Study
 
+_LOST_ZEROS = "one differs only in leading zeros; export the column as text"
 _NO_MATCH = "no chest study in the export matches this row"
 
 
@@ -79,7 +80,7 @@ def join_export(
     unpadded = {value.lstrip("0") for value in exported}
     for line, row in rows.items():
         if not (matches := exported.get(row["id"])):
-            hint = "one differs only in leading zeros" if row["id"].lstrip("0") in unpadded else ""
+            hint = _LOST_ZEROS if row["id"].lstrip("0") in unpadded else ""
             index.dropped.append(_unjoined(line, row, _NO_MATCH, hint))
         elif cause := _conflict(row, matches, by_accession, pseudonyms):
             index.dropped.append(_unjoined(line, row, cause))

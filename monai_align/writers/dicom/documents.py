@@ -118,7 +118,7 @@ class Draft:
         """Empty if the study was not read. Only checked text goes into an archive, where nobody has to confirm it."""
         if self.shown.status != "drafted":
             return ""
-        return (self.shown.report or _NO_REPORT) if self.shown.is_checked else _UNCHECKED
+        return (self.shown.headed_report or _NO_REPORT) if self.shown.is_checked else _UNCHECKED
 
     def impression(self) -> str:
         return self.shown.impression if self.shown.is_checked else ""
