@@ -14,6 +14,7 @@ from rapidfuzz.distance import LCSseq
 from monai_align.reporting.claims import Sample, claims, content_words, stated_findings
 
 _ORDERS = range(1, 5)  # words in a run
+_LONGER = 1.1  # so much is a reference than a sample, on IU X-Ray's validation split
 
 
 def _runs(words: Sequence[str]) -> set[tuple[tuple[str, ...], int]]:
@@ -31,16 +32,20 @@ def _log_bleus(texts: Sequence[list[str]]) -> Iterator[float]:
         for run, repeat in own:
             shared[len(run)] += holders[run, repeat]
         precisions = [(shared[n] / len(texts) + 0.1) / max(1, len(words) - n + 1) for n in _ORDERS]
-        yield math.log(math.prod(precisions)) / len(_ORDERS) + min(0, 1 - mean_length / max(1, len(words)))
+        yield math.log(math.prod(precisions)) / len(_ORDERS) + min(0, 1 - _LONGER * mean_length / max(1, len(words)))
 
 
-def _agreements(samples: Sequence[Sample]) -> Iterator[float]:
-    """Each sample's expected BLEU-4 times its expected ROUGE-L, were the reference one of the samples."""
-    texts = [re.findall(r"[\w-]+|\.", " ".join(sample).lower()) for sample in samples]
-    for words, log_bleu in zip(texts, _log_bleus(texts), strict=True):
-        yield math.exp(log_bleu) * fmean(
-            LCSseq.similarity(words, other) / max(1, len(words) + len(other)) for other in texts
-        )
+def _agreements(samples: Sequence[Sample]) -> list[float]:
+    """Each sample's expected BLEU-4 times its expected ROUGE-L, were the reference one of the distinct samples.
+
+    Min-p sampling draws a memorised report again and again, and it would win by agreeing with its own copies.
+    """
+    texts = {tuple(sample): re.findall(r"[\w-]+|\.", " ".join(sample).lower()) for sample in samples}
+    distinct, agreements = list(texts.values()), {}
+    for (sample, words), log_bleu in zip(texts.items(), _log_bleus(distinct), strict=True):
+        rouge = fmean(LCSseq.similarity(words, other) / max(1, len(words) + len(other)) for other in distinct)
+        agreements[sample] = math.exp(log_bleu) * rouge
+    return [agreements[tuple(sample)] for sample in samples]
 
 
 def _adds_nothing(sentence: str, other: str) -> bool:
@@ -81,7 +86,7 @@ def choose_report(samples: Sequence[Sample], flagged: Collection[str] | None = N
     """
     if flagged is not None:
         samples = list(_agreeing(samples, flagged))
-    agreements = list(_agreements(samples))
+    agreements = _agreements(samples)
     written = [number for number, sample in enumerate(samples) if sample]
     best = max(written, key=agreements.__getitem__, default=0)
     return best, list(samples[best])
