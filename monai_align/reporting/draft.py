@@ -63,7 +63,7 @@ def _offers(sentences: Mapping[str, int], support: Support, covered: set[Topic])
 
 
 def not_excluded(findings: Sequence[Finding]) -> list[str]:
-    """For a part of which nothing else can be said: a sentence on what to check there, if there is any."""
+    """A sentence on what to check, if there is any."""
     if not findings:
         return []
     return [bracketed(capitalized(f"{listed([finding.name for finding in findings], 'or')} is not excluded."))]
@@ -89,6 +89,9 @@ def write_draft(stated: Stated, sentences: Counter[str], support: Support) -> st
                 best = max(offers, key=lambda offer: offer.merit(part))
                 written.append(best.marked.text)
                 covered |= best.topics
+        to_check = [finding for finding in support.to_check if part_of(finding) is part]
         if part in ESSENTIAL and not findings and covered.isdisjoint(_topics_of(part)):
-            written += not_excluded([finding for finding in support.to_check if part_of(finding) is part])
+            written += not_excluded(to_check)
+        else:  # a reader looks for each of these by name, and would take silence for a denial
+            written += not_excluded([finding for finding in to_check if finding in _topics_of(part)])
     return " ".join(written)

@@ -172,3 +172,8 @@ def test_a_draft_is_whole_and_says_no_more_than_it_may(given, rest, sample):
     assert not re.search(r"[\[\]]", "".join(span.text for span in spans(result["draft"])))
     named = [finding for finding in CATALOGUE if finding.find(confirmed(result["draft"]))]
     assert all(part in parts_in(result["draft"]) or any(map(part.shows, named)) for part in ESSENTIAL)
+
+
+@pytest.mark.parametrize("others", [{}, {"pleural_effusion": PRESENT}])
+def test_a_pneumothorax_to_check_is_never_passed_over_in_silence(others):
+    assert "[Pneumothorax is not excluded.]" in write(pneumothorax=CHECK, **others)["draft"]
