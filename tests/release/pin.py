@@ -180,7 +180,7 @@ def _review_folder():
             label = {"label": ("report.json", json.dumps({"report": text}))}
             client.put("/datastore/label", params={"image": "film0", "tag": "final"}, files=label).raise_for_status()
         draft = client.get("/review/draft", params={"id": "film2"}).json()
-        edit = {**draft["text"], "accepted": True, "model": draft["model"]}
+        edit = {**draft["text"], "accepted": True, "model": draft["model"], "images": list(draft["images"])}
         edit["revision"] = client.get("/review/correction", params={"id": "film2"}).json()["revision"]
         edit["review"] = client.get("/review/studies").json()["review"]
         client.put("/review/correction", params={"id": "film2"}, json=edit).raise_for_status()
