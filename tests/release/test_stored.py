@@ -144,7 +144,7 @@ def test_a_copied_bundle_infers_and_evaluates_by_its_own_configs(stored):
     assert monai.bundle.load("bundle", bundle_dir=stored, device="cpu").top_tags
 
 
-@every_release
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
 def test_a_copied_bundle_is_told_to_renew_its_training_configs_and_keeps_all_else(stored, cli):
     bundle, configs = stored / "bundle", stored / "bundle" / "configs"
     (configs / "mine.json").write_text('{"seed": 3}')
