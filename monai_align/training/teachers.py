@@ -34,7 +34,7 @@ def calibrated_logits(
     It reads the images with its own preprocessing, and its features stay in `cache_dir`.
     """
     spec, network = read_spec(model_dir), load_network(model_dir).to(device)
-    dataset = TrainingDataset(studies, dict, spec.preprocessing, cache_dir)
+    dataset = TrainingDataset([dict(study) for study in studies], dict, spec.preprocessing, cache_dir)
     network.backbone.freeze(LAST_STAGE)
     dataset.prepare(network.backbone)
     if len(dataset) < len(studies):
