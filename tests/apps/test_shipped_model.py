@@ -86,8 +86,8 @@ def test_a_real_film_s_inverted_and_turned_copies_are_set_right(tmp_path):
         assert prediction["tags"] == pytest.approx(upright["tags"], abs=0.02)
 
 
-def test_fine_tuning_adds_words_and_tags_and_keeps_the_old_weights(phantoms, phantom_bundle, tmp_path):
-    run = train(phantoms, tmp_path, init_from=phantom_bundle / "models", frozen_stages=4, learning_rate=0)
+def test_fine_tuning_adds_words_and_tags_and_keeps_the_old_weights(chests, tmp_path):
+    run = train(chests, tmp_path, init_from=MODELS, frozen_stages=4, learning_rate=0)
     base, tuned = monai_align.load().spec, monai_align.load(run).spec
     assert tuned.words[: len(base.words)] == base.words and len(tuned.words) > len(base.words)
     assert tuned.tags == [*base.tags, "device", "effusion", "pacemaker"]
