@@ -26,7 +26,9 @@ def test_monai_loads_every_weight(bundle):
     network = monai.bundle.load("monai_align", bundle_dir=bundle.parent, device="cpu")
     stored = weights(bundle / "models")
     assert network.state_dict().keys() == stored.keys()
-    assert all(tensor.equal(stored[name].to(tensor.dtype)) for name, tensor in network.state_dict().items())
+    del stored["tag_head.thresholds"]  # model.json owns those of the assessed tags
+    loaded = network.state_dict()
+    assert all(loaded[name].equal(tensor.to(loaded[name].dtype)) for name, tensor in stored.items())
 
 
 def test_the_metadata_describes_the_network(bundle):
