@@ -26,9 +26,10 @@ def test_monai_loads_every_weight(bundle):
     network = monai.bundle.load("monai_align", bundle_dir=bundle.parent, device="cpu")
     stored = weights(bundle / "models")
     assert network.state_dict().keys() == stored.keys()
-    del stored["tag_head.thresholds"]  # model.json owns those of the assessed tags
-    loaded = network.state_dict()
-    assert all(loaded[name].equal(tensor.to(loaded[name].dtype)) for name, tensor in stored.items())
+    spec = read_spec(bundle)
+    for tag, upper in spec.evidence.uppers.items():  # which model.json owns
+        stored["tag_head.thresholds"][spec.tags.index(tag)] = upper
+    assert all(tensor.equal(stored[name].to(tensor.dtype)) for name, tensor in network.state_dict().items())
 
 
 def test_the_metadata_describes_the_network(bundle):
