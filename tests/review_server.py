@@ -134,7 +134,7 @@ def save(browser):
 
 
 def click(browser, words):
-    browser.find_element("xpath", f"//button[text()='{words}']").send_keys(Keys.ENTER)
+    wait_for(lambda: browser.find_elements("xpath", f"//button[text()='{words}']"), 30)[0].send_keys(Keys.ENTER)
 
 
 def states(browser):

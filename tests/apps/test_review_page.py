@@ -145,6 +145,28 @@ def test_the_list_has_states_causes_orders_and_a_search(browser, serve, folder, 
     assert "body part" in texts(browser, "#left-out tr")[0]
 
 
+def test_a_row_keeps_the_focus_when_it_changes_and_moves(browser, serve):
+    serve()
+    ranked(browser)
+    link = one(browser, "#studies a[href$='=c']")
+    browser.execute_script("arguments[0].focus(); list.find('c').priority = 1; list.sort(); list.draw()", link)
+    assert texts(browser, "#studies b")[0] == "c" and "1.00" in link.text
+    press(browser, Keys.ENTER)
+    settle(browser, "c")
+
+
+def test_a_long_list_is_drawn_in_parts_and_the_focus_goes_on_to_the_new_rows(browser, serve):
+    serve()
+    ranked(browser)
+    many = [{"id": f"s{number}", "state": "open"} for number in range(250)]
+    browser.execute_script("clearTimeout(listTimer); list.update({studies: arguments[0], waiting: 0})", many)
+    for first_new, drawn in [("s100", 200), ("s200", 250)]:
+        click(browser, "Show more of 250")
+        assert texts(browser, "#studies :focus b") == [first_new] and len(find(browser, "#studies a")) == drawn
+    browser.execute_script("list.mark('s0'); byId('search').oninput(); list.mark('s249')")
+    assert texts(browser, "#studies button") == ["Show earlier"] and texts(browser, "[aria-current] b") == ["s249"]
+
+
 def test_keys_and_the_back_button_move_and_the_next_study_is_drafted_ahead(browser, serve):
     serve()
     Select(one(browser, "#order")).select_by_value("listed")

@@ -6,12 +6,21 @@ const studyLink = id => `?${new URLSearchParams({study: id})}`;
 // As in a worklist, a study that the model couldn't judge may be the most urgent of all. No priority is above 1.
 const rankBy = order => study => order === "priority" && study.problem ? 2 : study[order] ?? -1;
 
+function emptyRow(id) {
+  const parts = [{className: "probability", title: "Priority"}, {className: "soft"}, {className: "state"}].map(own => make("span", own));
+  return make("li", {}, make("a", {href: studyLink(id)}, make("b"), ...parts));
+}
+
 class StudyList {
   constructor(unsaved) {
     Object.assign(this, {unsaved, studies: [], ordered: [], unsavedTexts: new Map(), current: null, first: 0, last: ROWS_DRAWN});
     this.skipped = new Set();  // the ids of those that the reader has left unreviewed by "Next"
     this.reviewedNow = new Set();  // of those that were saved under this filter, which "Previous" still reaches
     this.cameFrom = new Map();  // for a study that "Accept and next" opened, the one that it had saved
+    this.rows = new Map();  // by id. A row stays one element, so a change loses neither the focus nor a click that has begun
+    const more = (text, widen) => make("li", {}, make("button", {onclick: () => { widen(); this.draw(); }}, text));
+    this.earlier = more("Show earlier", () => { this.first = Math.max(0, this.first - ROWS_DRAWN); });
+    this.later = more("", () => { this.last += ROWS_DRAWN; });
     byId("search").oninput = byId("shown").onchange = byId("order").onchange = () => {
       Object.assign(this, {first: 0, last: ROWS_DRAWN, reviewedNow: new Set(), cameFrom: new Map()});
       this.sort();
@@ -85,31 +94,36 @@ class StudyList {
 
   row(study) {
     const state = this.unsavedTexts.has(study.id) ? "unsaved" : study.state;
-    const badge = make("span", {className: "state"}, state !== "open" ? state : study.changed ? "review again" : "to review");
+    const row = this.rows.get(study.id) ?? emptyRow(study.id), link = row.firstChild, [name, priority, text, badge] = link.children;
+    Object.assign(link, {title: [study.id, study.text].join("\n"), ariaCurrent: study.id === this.current ? "true" : null});
+    name.textContent = study.accession || study.id;
+    priority.textContent = study.priority?.toFixed(2) ?? "";
+    text.textContent = study.text ?? "";
+    badge.textContent = state !== "open" ? state : study.changed ? "review again" : "to review";
     badge.dataset.state = state;
-    const priority = make("span", {className: "probability", title: "Priority"}, study.priority?.toFixed(2) ?? "");
-    const link = make("a", {href: studyLink(study.id), title: [study.id, study.text].join("\n")},
-      make("b", {}, study.accession || study.id), priority, make("span", {className: "soft"}, study.text ?? ""), badge);
-    if (study.id === this.current) link.ariaCurrent = "true";
-    return make("li", {}, link);
+    return row;
+  }
+
+  // The focus follows its study. If that is gone, or the focus was on a button, it stays at its place in the list.
+  arrange(rows) {
+    const list = byId("studies"), focused = document.activeElement, kept = new Set(rows);
+    const focusedPlace = [...list.children].findIndex(row => row.contains(focused));
+    for (const row of [...list.children]) if (!kept.has(row)) row.remove();
+    rows.forEach((row, place) => { if (list.children[place] !== row) list.insertBefore(row, list.children[place]); });
+    if (focusedPlace < 0) return;
+    (focused.matches("a") && focused.isConnected ? focused : rows[focusedPlace]?.firstElementChild)?.focus({preventScroll: true});
   }
 
   draw() {
     this.unsavedTexts = new Map(this.unsaved.all().map(({id, text}) => [id, `${text.report} ${text.impression}`]));
-    const shown = this.ordered.filter(this.matcher()), list = byId("studies");
-    const more = (text, widen) => make("li", {}, make("button", {onclick: () => { widen(); this.draw(); }}, text));
-    const rows = shown.slice(this.first, this.last).map(study => this.row(study));
-    if (this.first > 0) rows.unshift(more("Show earlier", () => { this.first = Math.max(0, this.first - ROWS_DRAWN); }));
-    if (this.last < shown.length) rows.push(more(`Show more of ${shown.length.toLocaleString()}`, () => { this.last += ROWS_DRAWN; }));
+    const shown = this.ordered.filter(this.matcher());
+    this.rows = new Map(shown.slice(this.first, this.last).map(study => [study.id, this.row(study)]));
+    this.later.firstChild.textContent = `Show more of ${shown.length.toLocaleString()}`;
+    const rows = [...this.rows.values()];
+    if (this.first > 0) rows.unshift(this.earlier);
+    if (this.last < shown.length) rows.push(this.later);
     if (!shown.length) rows.push(make("li", {className: "soft"}, "No study matches."));
-    // Rows that are the same stay, and with them the focus and a click that has begun.
-    const focused = [...list.children].findIndex(row => row.contains(document.activeElement));
-    rows.forEach((row, place) => {
-      if (!list.children[place]) list.append(row);
-      else if (!list.children[place].isEqualNode(row)) list.children[place].replaceWith(row);
-    });
-    while (list.children.length > rows.length) list.lastChild.remove();
-    list.children[focused]?.firstElementChild?.focus({preventScroll: true});
+    this.arrange(rows);
     byId("count").textContent = `${this.studies.filter(isDone).length.toLocaleString()} of ${this.studies.length.toLocaleString()} reviewed`;
     byId("previous").disabled = this.neighbour(-1) === undefined;
     byId("next").disabled = this.neighbour(1) === undefined;
