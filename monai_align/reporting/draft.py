@@ -28,6 +28,11 @@ def _topics_of(part: Part) -> Sequence[Topic]:
     return _expected_in(part) if part is PLEURA else [part]
 
 
+def is_always_named(finding: Finding) -> bool:
+    """Whether a reader looks for it by name, and would take silence for a denial."""
+    return finding in _expected_in(PLEURA)
+
+
 @lru_cache(maxsize=16384)
 def _topics(claim: Claim) -> frozenset[Topic]:
     topics = {topic for part in claim.parts for topic in _topics_of(part)}
@@ -92,6 +97,6 @@ def write_draft(stated: Stated, sentences: Counter[str], support: Support) -> st
         to_check = [finding for finding in support.to_check if part_of(finding) is part]
         if part in ESSENTIAL and not findings and covered.isdisjoint(_topics_of(part)):
             written += not_excluded(to_check)
-        else:  # a reader looks for each of these by name, and would take silence for a denial
-            written += not_excluded([finding for finding in to_check if finding in _topics_of(part)])
+        else:
+            written += not_excluded(list(filter(is_always_named, to_check)))
     return " ".join(written)

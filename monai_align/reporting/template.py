@@ -12,7 +12,7 @@ from monai_align.files import PathLike, read_text
 from monai_align.reporting.anatomy import ESSENTIAL, PARTS, Topic, part_of, parts_in
 from monai_align.reporting.claims import claims
 from monai_align.reporting.denials import Claim, Denial, findings_named, read_denial
-from monai_align.reporting.draft import Stated, not_excluded
+from monai_align.reporting.draft import Stated, is_always_named, not_excluded
 from monai_align.reporting.markup import Support, mark_up
 from monai_align.text.brackets import bracketed, confirmed
 from monai_align.text.markup import plain_text
@@ -106,10 +106,15 @@ def _home(topic: Topic, sections: Sequence[Section]) -> int | None:
     return next((number for test in tests for number, section in enumerate(sections) if test(section)), None)
 
 
+def _added_heading(topic: Topic) -> str:
+    """For what has no section in the template."""
+    return part_of(topic).name.capitalize()
+
+
 def heading_for(topic: Topic, template: Template) -> str:
     """The heading under which a finding stands."""
     number = _home(topic, template.sections)
-    return ("" if number is None else template.sections[number].heading) or part_of(topic).name.capitalize()
+    return ("" if number is None else template.sections[number].heading) or _added_heading(topic)
 
 
 def _under(heading: str, sentence: str) -> Denial:
@@ -136,16 +141,18 @@ def _normal_sentences(section: Section, support: Support) -> Iterator[str]:
 def fill(template: Template, stated: Stated, support: Support) -> str:
     """The draft under the template's headings. The arguments are those of `write_draft`."""
     sections = list(template.sections)
-    for topic, _ in stated:
+    for topic in [*(topic for topic, _ in stated), *filter(is_always_named, support.to_check)]:
         if _home(topic, sections) is None:
-            sections.append(Section(part_of(topic).name.capitalize(), ()))
+            sections.append(Section(_added_heading(topic), ()))
     lines = []
     for number, section in enumerate(sections):
         written = [text for topic, text in stated if _home(topic, sections) == number]
         written += _normal_sentences(section, support)
         claims_here = [claim for text in section.sentences for claim in _under(section.heading, text).claims]
         to_check = [finding for finding in support.to_check if _home(finding, sections) == number]
-        written += not_excluded([own for own in to_check if not written or any(c.denies(own) for c in claims_here)])
+        if written:
+            to_check = [own for own in to_check if is_always_named(own) or any(c.denies(own) for c in claims_here)]
+        written += not_excluded(to_check)
         heading = [f"{section.heading}:"] if section.heading else []
         lines.append(" ".join(heading + (written or [_TO_BE_CHECKED] * bool(section.sentences))))
     return "\n".join(filter(None, lines))

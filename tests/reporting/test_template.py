@@ -140,6 +140,14 @@ def test_a_denial_that_is_cut_leaves_what_is_to_check_in_its_place(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("pleura", "line"), [("Pleura: No effusion.", "Pleura: No effusion. "), ("", "Pleura: ")], ids=["silent", "absent"]
+)
+def test_a_pneumothorax_to_check_is_named_though_the_template_does_not_speak_of_it(pleura, line, read):
+    draft = write(template=read(f"Heart: Normal size.\n{pleura}"), pneumothorax=CHECK)["draft"]
+    assert draft.splitlines() == ["Heart: Normal size.", f"{line}[Pneumothorax is not excluded.]"]
+
+
 def test_the_report_that_is_sent_on_stands_under_the_template_s_headings(read):
     plain, housed = (write(template=template, cardiomegaly=PRESENT, mass=POSSIBLE) for template in (None, read()))
     assert display(plain).headed_report == plain["report"] == housed["report"]
