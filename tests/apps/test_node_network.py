@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -211,7 +212,16 @@ def test_only_the_allowed_titles_may_call(pacs, caplog):
     with listening(pacs.spool, pacs.address, "--allow", "PACS,ROUTER", "--allow", "CR1") as (port, _):
         for title, status in {"ROUTER": 0, "CR1": 0, "OTHER": 1}.items():
             execute([program("echoscu"), "-aet", title, HOST, port], status)
-    assert "rejected 'OTHER' at 127.0.0.1" in caplog.text
+    assert "rejected 'OTHER' at 127.0.0.1: it is not in --allow" in caplog.text
+
+
+def test_a_caller_too_many_is_rejected_for_that_cause(pacs, caplog, monkeypatch):
+    monkeypatch.setattr("monai_align.apps.node.receiver._MAX_CALLERS", 2)
+    with listening(pacs.spool, pacs.address) as (port, _), ExitStack() as callers:
+        for _ in range(2):
+            callers.enter_context(socket.create_connection((HOST, port)))
+        execute([program("echoscu"), "-aet", "THIRD", HOST, port], 1)
+    assert "rejected 'THIRD' at 127.0.0.1: 2 others are calling" in caplog.text
 
 
 def test_tls_in_both_directions(pacs, tmp_path, caplog):

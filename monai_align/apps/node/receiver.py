@@ -41,6 +41,7 @@ _RADIOGRAPH_CLASSES = (
 )
 _SERVED = {Verification, *(context.abstract_syntax for context in AllStoragePresentationContexts)}
 _MAX_CALLERS, _SILENT_SECONDS, _HEADER_BYTES = 32, 60, 2**22
+_REJECTED_FOR_NOW = 2  # the transient result of A-ASSOCIATE-RJ (PS3.8 9.3.4)
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000  # PS3.4 B.2.3
 
 logger = logging.getLogger(__name__)
@@ -81,7 +82,9 @@ def _limit_size(event: evt.Event) -> None:
 
 def _log_rejection(event: evt.Event) -> None:
     caller = event.assoc.requestor
-    logger.warning("rejected %r at %s: it is not in --allow, or too many are calling", caller.ae_title, caller.address)
+    is_busy = event.assoc.acceptor.primitive.result == _REJECTED_FOR_NOW
+    cause = f"{_MAX_CALLERS} others are calling" if is_busy else "it is not in --allow"
+    logger.warning("rejected %r at %s: %s", caller.ae_title, caller.address, cause)
 
 
 def _inflates_too_far(event: evt.Event) -> bool:
