@@ -60,9 +60,19 @@ class _Offer(NamedTuple):
 
 def _offers(sentences: Mapping[str, int], support: Support, covered: set[Topic]) -> Iterator[_Offer]:
     """Each sentence, cut back to what the draft may say and has not said yet."""
+
+    def is_new(claim: Claim) -> bool:
+        return covered.isdisjoint(_topics(claim))
+
+    def may_share_brackets(claim: Claim) -> bool:
+        """A supported denial of effusion or pneumothorax waits for a plain sentence on the pleura."""
+        return is_new(claim) and not (support.supported_name(claim) and any(map(is_always_named, claim.named)))
+
     for sentence, samples in sentences.items():
         denial = read_denial(sentence)
-        marked = mark_up(denial, support, lambda claim: covered.isdisjoint(_topics(claim)))
+        marked = mark_up(denial, support, is_new)
+        if marked and denial.head in marked.claims and denial.items:  # "The lungs are clear, without effusion"
+            marked = mark_up(denial, support, may_share_brackets)
         if marked := marked or otherwise_normal(denial, support):
             yield _Offer(marked, samples)
 

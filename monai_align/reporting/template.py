@@ -86,7 +86,7 @@ def read_template(path: PathLike) -> Template:
         set(ESSENTIAL).intersection(map(part_of, section.topics or parts_in(sentence))) for section, sentence in said
     ):
         raise InputError(f"{path}: not a template, as it says nothing of the heart, lungs or pleura; {_EXAMPLE}")
-    if not any(section.heading for section in sections):
+    if not impressions and not any(section.heading for section in sections):
         raise InputError(f"{path}: not a template, as it has no headings; {_EXAMPLE}")
     for sentence in [*(sentence for section, sentence in said if section.topics), *impressions]:
         if stated := claims(sentence).stated:
@@ -106,15 +106,16 @@ def _home(topic: Topic, sections: Sequence[Section]) -> int | None:
     return next((number for test in tests for number, section in enumerate(sections) if test(section)), None)
 
 
-def _added_heading(topic: Topic) -> str:
-    """For what has no section in the template."""
-    return part_of(topic).name.capitalize()
+def _added_heading(topic: Topic, template: Template) -> str:
+    """For what has no section in the template, in the case of its headings."""
+    name = part_of(topic).name
+    return name.upper() if "".join(section.heading for section in template.sections).isupper() else name.capitalize()
 
 
 def heading_for(topic: Topic, template: Template) -> str:
     """The heading under which a finding stands."""
     number = _home(topic, template.sections)
-    return ("" if number is None else template.sections[number].heading) or _added_heading(topic)
+    return ("" if number is None else template.sections[number].heading) or _added_heading(topic, template)
 
 
 def _under(heading: str, sentence: str) -> Denial:
@@ -135,7 +136,8 @@ def _normal_sentences(section: Section, support: Support) -> Iterator[str]:
             if marked.is_bracketed and marked.claims == denial.claims:
                 yield as_typed
             else:
-                yield marked.text if section.topics or section.heading.lower() in _GENERAL else bracketed(marked.text)
+                is_known = section.topics or section.heading.lower() in ("", *_GENERAL)
+                yield marked.text if is_known else bracketed(marked.text)
 
 
 def fill(template: Template, stated: Stated, support: Support) -> str:
@@ -143,7 +145,7 @@ def fill(template: Template, stated: Stated, support: Support) -> str:
     sections = list(template.sections)
     for topic in [*(topic for topic, _ in stated), *filter(is_always_named, support.to_check)]:
         if _home(topic, sections) is None:
-            sections.append(Section(_added_heading(topic), ()))
+            sections.append(Section(_added_heading(topic, template), ()))
     lines = []
     for number, section in enumerate(sections):
         written = [text for topic, text in stated if _home(topic, sections) == number]

@@ -42,6 +42,14 @@ def test_a_list_is_bracketed_entry_by_entry():
     assert draft.endswith("No pleural effusion [or pneumothorax] is seen.")
 
 
+def test_a_supported_pleural_denial_is_not_left_in_the_brackets_of_a_sentence_on_the_lungs():
+    sample = "The lungs are normally inflated without focal airspace disease, pleural effusion or pneumothorax."
+    assert write(sample, rest=OPEN)["draft"].endswith(f"[{sample}]")
+    assert write(sample, rest=OPEN, pneumothorax=ABSENT)["draft"].endswith(
+        "[The lungs are normally inflated without focal airspace disease or pleural effusion.] No pneumothorax."
+    )
+
+
 def test_what_is_to_check_is_never_denied_and_the_impression_names_it():
     result = write(USUAL, nodule=CHECK, pneumothorax=CHECK)
     assert result["check_for"] == ["pneumothorax", "nodule"]

@@ -108,6 +108,18 @@ def test_a_finding_with_no_heading_gets_one_or_joins_the_sentences_on_its_part(r
     ]
 
 
+def test_an_added_heading_takes_the_case_of_the_others(read):
+    assert write(template=read("LUNGS: Clear."), fracture=PRESENT)["draft"].endswith("\nBONES: There is a fracture.")
+
+
+def test_a_paragraph_above_an_impression_is_a_template(read):
+    result = write(
+        template=read("CHEST X-RAY\n\nThe heart is normal in size. No bony abnormality.\n\nIMPRESSION: Normal.")
+    )
+    assert result["draft"] == "The heart is normal in size. [No bony abnormality.]"
+    assert result["draft_impression"] == "[Normal.]"
+
+
 def test_without_evidence_only_the_headings_are_plain(read):
     draft = unchecked_draft(["Mild cardiomegaly.", "The lungs are clear."], {}, read())["draft"]
     assert "Heart and mediastinum: Mild cardiomegaly.\n" in confirmed(draft)
