@@ -155,6 +155,29 @@ def test_a_row_keeps_the_focus_when_it_changes_and_moves(browser, serve):
     settle(browser, "c")
 
 
+def test_rows_wait_under_the_pointer_and_take_their_order_when_it_leaves(browser, serve):
+    serve()
+    ranked(browser)
+    ActionChains(browser).move_to_element(one(browser, "#studies a")).perform()
+    browser.execute_script("clearTimeout(listTimer); list.find('c').priority = 1; list.reorder()")
+    assert texts(browser, "#studies b") == list("bdac")
+    ActionChains(browser).move_to_element(one(browser, "#study-name")).perform()
+    wait_for(lambda: texts(browser, "#studies b") == list("cbda"), 10)
+
+
+def test_search_finds_a_stated_finding_by_its_name_and_no_denied_one(browser, serve):
+    statements = [
+        {"text": "The heart is enlarged.", "findings": ["cardiomegaly"], "state": "present", "probability": 0.9},
+        {"text": "No nodule.", "findings": ["nodule"], "state": "absent", "probability": 0.01},
+    ]
+    serve(statements=statements, draft_impression="Enlargement of the cardiac silhouette.")
+    ranked(browser)
+    press(browser, Keys.ESCAPE + "/cardiomegaly")
+    assert len(states(browser)) == 4
+    press(browser, " nodule")
+    assert states(browser) == {}
+
+
 def test_a_long_list_is_drawn_in_parts_and_the_focus_goes_on_to_the_new_rows(browser, serve):
     serve()
     ranked(browser)

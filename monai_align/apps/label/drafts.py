@@ -24,13 +24,14 @@ from monai_align.text.tags import leading_tags
 
 _WATCHED_FOR = 120  # seconds after a page has last asked for the list
 _PAUSE = 0.1
-_FORMAT_VERSION = 2  # of the summaries
+_FORMAT_VERSION = 3  # of the summaries
 
 
 class Summary(TypedDict):
     """What the list shows of a study's draft."""
 
     text: str  # the draft's impression, or why there is no draft
+    words: NotRequired[str]  # its findings' names, by which a search finds it however they are worded
     problem: NotRequired[str]  # "unreadable" or "rejected"
     priority: NotRequired[float | None]
     entropy: NotRequired[float]  # of its findings
@@ -46,7 +47,9 @@ def _summary(prediction: Prediction, model: Pipeline) -> Summary:
         return {"problem": "rejected" if shown.status == "rejected" else "unreadable", "text": shown.reason}
     text = shown.draft_impression or ", ".join(finding.wording for finding in shown.flagged)
     findings = leading_tags(model.spec.tag_findings) or model.spec.tags
-    return {"text": text, "priority": shown.priority, "entropy": _entropy(shown.tags[tag] for tag in findings)}
+    stated = [finding.name for line in shown.statements if line.state != "absent" for finding in line.findings]
+    entropy = _entropy(shown.tags[tag] for tag in findings)
+    return {"text": text, "words": " ".join(stated), "priority": shown.priority, "entropy": entropy}
 
 
 class Drafts:

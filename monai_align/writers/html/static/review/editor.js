@@ -219,7 +219,7 @@ class Editor {
     byId("withdraw").hidden = !study?.correction.label || this.isChanged;
     byId("discard").hidden = !this.isChanged;
     byId("edit").hidden = !study || this.isChanged;
-    byId("bracket-hint").textContent = open ? `${open} to confirm: Tab selects, Enter confirms` : "";
+    byId("bracket-hint").textContent = open ? `${open} to confirm: Enter confirms and goes on, Tab skips` : "";
   }
 
   drawNotices() {

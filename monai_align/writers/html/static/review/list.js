@@ -27,13 +27,18 @@ class StudyList {
       this.draw();
       byId("studies").scrollTop = 0;
     };
+    byId("studies").onpointerleave = () => this.reorder();
   }
 
   update({studies, waiting}) {
     Object.assign(this, {studies, waiting});
     byId("waiting").textContent = `${waiting.toLocaleString()} still to be drafted`;
     byId("waiting").hidden = !waiting;
-    // Rows must not move under the pointer or the focus.
+    this.reorder();
+  }
+
+  // Rows must not move under the pointer or the focus.
+  reorder() {
     const places = new Map(this.ordered.map((study, place) => [study.id, place]));
     this.sort(byId("studies").matches(":hover, :has(:focus-visible)") ? study => -(places.get(study.id) ?? places.size) : undefined);
     this.draw();
