@@ -82,7 +82,8 @@ def _limit_size(event: evt.Event) -> None:
 
 def _log_rejection(event: evt.Event) -> None:
     caller = event.assoc.requestor
-    is_busy = event.assoc.acceptor.primitive.result == _REJECTED_FOR_NOW
+    answer = event.assoc.acceptor.primitive
+    is_busy = answer is not None and answer.result == _REJECTED_FOR_NOW
     cause = f"{_MAX_CALLERS} others are calling" if is_busy else "it is not in --allow"
     logger.warning("rejected %r at %s: %s", caller.ae_title, caller.address, cause)
 
