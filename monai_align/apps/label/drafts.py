@@ -47,9 +47,9 @@ def _summary(prediction: Prediction, model: Pipeline) -> Summary:
         return {"problem": "rejected" if shown.status == "rejected" else "unreadable", "text": shown.reason}
     text = shown.draft_impression or ", ".join(finding.wording for finding in shown.flagged)
     findings = leading_tags(model.spec.tag_findings) or model.spec.tags
-    stated = [finding.name for line in shown.statements if line.state != "absent" for finding in line.findings]
+    words = " ".join(finding.name for finding in shown.stated)
     entropy = _entropy(shown.tags[tag] for tag in findings)
-    return {"text": text, "words": " ".join(stated), "priority": shown.priority, "entropy": entropy}
+    return {"text": text, "words": words, "priority": shown.priority, "entropy": entropy}
 
 
 class Drafts:
