@@ -39,6 +39,11 @@ class Section(NamedTuple):
         """What its heading names, which is nothing if that isn't known."""
         return (*parts_in(self.heading), *findings_named(self.heading))
 
+    @property
+    def describes_image(self) -> bool:
+        """Unlike a history or a technique."""
+        return bool(self.topics) or self.heading.lower() in ("", *_GENERAL)
+
 
 class Template(NamedTuple):
     sections: tuple[Section, ...]
@@ -88,7 +93,7 @@ def read_template(path: PathLike) -> Template:
         raise InputError(f"{path}: not a template, as it says nothing of the heart, lungs or pleura; {_EXAMPLE}")
     if not impressions and not any(section.heading for section in sections):
         raise InputError(f"{path}: not a template, as it has no headings; {_EXAMPLE}")
-    for sentence in [*(sentence for section, sentence in said if section.topics), *impressions]:
+    for sentence in [*(sentence for section, sentence in said if section.describes_image), *impressions]:
         if stated := claims(sentence).stated:
             raise InputError(f"{path}: not a template of a normal report, as it states {min(stated).lower()}")
     return Template(tuple(sections), " ".join(f"{sentence}." for sentence in impressions))
@@ -136,8 +141,7 @@ def _normal_sentences(section: Section, support: Support) -> Iterator[str]:
             if marked.is_bracketed and marked.claims == denial.claims:
                 yield as_typed
             else:
-                is_known = section.topics or section.heading.lower() in ("", *_GENERAL)
-                yield marked.text if is_known else bracketed(marked.text)
+                yield marked.text if section.describes_image else bracketed(marked.text)
 
 
 def fill(template: Template, stated: Stated, support: Support) -> str:

@@ -134,6 +134,8 @@ def test_without_evidence_only_the_headings_are_plain(read):
         ('{"name": "value"}', "nothing of the heart"),
         ("The lungs are clear.", "no headings"),
         ("Lungs: Right upper lobe mass.", "states lung lesion"),
+        ("Findings: The heart is normal. Right upper lobe mass.", "states lung lesion"),
+        ("The heart is normal. Right upper lobe mass.\nImpression: See above.", "states lung lesion"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         (HOUSE * 1000, "too long"),
     ],
