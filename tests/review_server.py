@@ -11,9 +11,15 @@ import time
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+import numpy as np
 from browsing import find, one, press, texts
 from helpers import ROOT, missing, wait_for
+from PIL import Image
 from selenium.webdriver import Keys
+
+CORRECTION = "The heart is enlarged. There is no pneumothorax. A zzyzx <b>bold</b>."
+PLAIN = {"draft": "There is a left pleural effusion.", "draft_impression": "Left pleural effusion."}
+TWO_VIEWS = "1.2.3"
 
 
 def need_monai_label():
@@ -140,3 +146,11 @@ def click(browser, words):
 def states(browser):
     names = texts(browser, "#studies :is(b, .state)")
     return dict(zip(names[::2], names[1::2], strict=True))
+
+
+def ranked(browser):
+    wait_for(lambda: browser.execute_async_script("updateList().then(() => arguments[0](!list.waiting))"), 60)
+
+
+def pixels(image):
+    return np.asarray(Image.open(image).convert("L"))
