@@ -130,8 +130,8 @@ def _write_study(folder: Path, id: str, rng: np.random.Generator) -> dict[str, A
 def write_phantoms(folder: PathLike, train: int = 800, val: int = 64, test: int = 128, seed: int = 0) -> Path:
     """Write a data set of phantoms into a new folder, and return the folder.
 
-    Each line of its `studies.jsonl` also has "drawn": every finding's tag, side, and box in the frontal image as
-    (left, top, right, bottom) in pixels.
+    The studies are in `studies.jsonl`. By study id, `drawn.json` has every finding's tag, side, and box in the frontal
+    image as (left, top, right, bottom) in pixels.
 
     Args:
         folder: must not exist, or be empty.
@@ -144,9 +144,12 @@ def write_phantoms(folder: PathLike, train: int = 800, val: int = 64, test: int 
         raise FileExistsError(17, "is not empty, so no phantoms were written to it", str(folder))
     with atomic_folder(folder) as draft:
         (draft / "images").mkdir()
+        drawn = {}
         with open(draft / TABLE, "w", encoding="utf-8") as table:
             for stream, (split, count) in enumerate({"train": train, "val": val, "test": test}.items()):
                 for number in range(count):
                     study = _write_study(draft, f"{split}{number:04}", np.random.default_rng([seed, stream, number]))
+                    drawn[study["id"]] = study.pop("drawn")
                     table.write(json.dumps({**study, "split": split}) + "\n")
+        (draft / "drawn.json").write_text(json.dumps(drawn), encoding="utf-8")
     return Path(folder)

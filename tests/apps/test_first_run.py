@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, execute, read_lines
+from helpers import ROOT, execute
 
 import monai_align
 from monai_align.data import read_dataset
@@ -34,8 +34,9 @@ def first_run(tmp_path_factory):
 @pytest.fixture(scope="module")
 def unseen(first_run):
     run = first_run[0] / "runs" / "train"
-    drawn = [study["drawn"] for study in read_lines(run / "phantoms" / "studies.jsonl") if study["split"] == "test"]
-    return monai_align.load(run), read_dataset(run / "phantoms").split("test"), drawn
+    studies = read_dataset(run / "phantoms").split("test")
+    drawn = json.loads((run / "phantoms" / "drawn.json").read_text())
+    return monai_align.load(run), studies, [drawn[study["id"]] for study in studies]
 
 
 def sided_f1(predictions, drawn):
@@ -55,6 +56,7 @@ def test_it_says_what_it_does_and_its_next_command_works(first_run):
     folder, done = first_run
     assert COMMAND in (ROOT / "README.md").read_text() and "generated chest phantoms" in done.stderr
     assert json.loads((folder / "runs" / "train" / "run.json").read_text())["command"] == COMMAND
+    assert "are not used" not in done.stdout + done.stderr
     assert "Finding F1" in done.stdout and "The first validation reports" in done.stdout
     suggested = shlex.split(done.stdout.split("Next, try:\n")[1].splitlines()[0])
     assert json.loads(execute([sys.executable, "-m", "monai_align", *suggested[1:], "--json"], cwd=folder).stdout)[

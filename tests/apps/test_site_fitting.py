@@ -97,7 +97,7 @@ def test_a_run_that_spoils_the_backbone_says_that_it_is_worse(site, start, tmp_p
 def test_a_large_set_s_recipe_adapts_the_backbone_and_refits_the_thresholds(site, start, tmp_path):
     options = {"few_studies": False, "learning_rate": 3e-3, "batch_size": 4, "pretrain#trainer#max_epochs": 8}
     studies = read_lines(table(site, tmp_path / "all.jsonl"))
-    for study in [study for study in studies if not study["drawn"]][:8]:  # for 20 normal ones
+    for study in [study for study in studies if study["tags"] == ["normal"]][:8]:  # for 20 normal ones
         study["split"] = "val"
     comparison = tune(start, write_lines(tmp_path / "site.jsonl", studies), tmp_path / "run", **options)
     rows = {row["measure"]: row for row in comparison["rows"]}
