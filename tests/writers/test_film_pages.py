@@ -287,11 +287,18 @@ def test_a_reader_is_known_in_any_case_and_keeps_their_tab(browser, reader_study
     assert one(browser, "#reader").get_property("value") == "Dr Lee"
 
 
-def test_answers_are_there_after_every_reload(browser, reader_study):
+def test_answers_are_there_after_a_reload_and_storage_is_not_opened_early(browser, reader_study):
+    """Opened early, it is empty about one time in a hundred: too seldom for a test to wait for."""
+    watch = """const steps = window.steps = [], listen = addEventListener, storage = Storage.prototype.getItem;
+        indexedDB.databases = () => IDBFactory.prototype.databases.call(indexedDB).then(() => steps.push("ready"));
+        window.addEventListener = (type, ...rest) => { type === "storage" && steps.push("listen"); listen(type, ...rest); };
+        Storage.prototype.getItem = function (key) { steps.push("read"); return storage.call(this, key); };"""
     press(browser, "13")
-    for _ in range(30):
-        browser.refresh()
-        until(browser, "#status", "Case 3 of 6; 2 answered", 10)
+    script = browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": watch})
+    browser.refresh()
+    browser.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", script)
+    until(browser, "#status", "Case 3 of 6; 2 answered")
+    assert browser.execute_script("return window.steps") == ["ready", "listen", "read"]
 
 
 def test_a_skipped_case_is_come_back_to(browser, reader_study):

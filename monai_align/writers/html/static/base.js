@@ -7,6 +7,7 @@ const make = (tag, properties = {}, ...children) => {
 };
 
 // A page opened from a file must wait for this before it touches localStorage or sessionStorage.
+// To listen for "storage" events is to touch them.
 // Asked too early, Chromium now and then gives it an empty storage, and drops all that is written there.
 // IndexedDB answers only once the browser knows the page.
 async function storageReady() {

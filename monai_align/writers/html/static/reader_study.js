@@ -124,7 +124,6 @@ byId("undo").onclick = () => {
   replaced = null;
   show("This browser's answers are back.");
 };
-addEventListener("storage", () => { load(); show(); });
 addEventListener("beforeunload", event => { if (!kept && answers().some(Boolean)) event.preventDefault(); });
 onKeys({
   1: event => answer("left", event),
@@ -137,6 +136,7 @@ onKeys({
 
 document.body.inert = true;
 storageReady().then(() => {
+  addEventListener("storage", () => { load(); show(); });
   load();
   reader = history.state?.reader ?? store.reader;  // each tab keeps its own through a reload
   document.body.inert = false;
