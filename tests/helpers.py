@@ -45,6 +45,11 @@ def need_program(*names):
     return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
 
 
+def need_monai_label():
+    if not importlib.util.find_spec("monailabel"):
+        missing("MONAI Label: monai-align install-label")
+
+
 def extra(module):
     """An optional library, for a test that is marked `extras`."""
     return importlib.import_module(module) if importlib.util.find_spec(module) else missing(module)

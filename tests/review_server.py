@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 from browsing import find, one, press, texts
-from helpers import ROOT, missing, wait_for
+from helpers import ROOT, need_monai_label, wait_for
 from PIL import Image
 from selenium.webdriver import Keys
 
@@ -22,9 +22,8 @@ PLAIN = {"draft": "There is a left pleural effusion.", "draft_impression": "Left
 TWO_VIEWS = "1.2.3"
 
 
-def need_monai_label():
-    if not importlib.util.find_spec("monailabel"):
-        missing("MONAI Label: monai-align install-label")
+def import_monai_label():
+    need_monai_label()
     importlib.import_module("monai_align.apps.label.compatibility")
 
 

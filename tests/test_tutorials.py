@@ -1,15 +1,13 @@
-import importlib.util
-
 import nbformat
 import pytest
-from helpers import ROOT, missing
+from helpers import ROOT, need_monai_label
 from nbclient import NotebookClient
 
 
 @pytest.mark.parametrize("file", sorted((ROOT / "tutorials").glob("*.ipynb")), ids=lambda file: file.stem)
 def test_a_tutorial_runs_on_phantoms_and_shows_a_picture(file, tmp_path, monkeypatch):
-    if "label" in file.name and not importlib.util.find_spec("monailabel"):
-        missing("MONAI Label: monai-align install-label")
+    if "label" in file.name:
+        need_monai_label()
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbformat.read(file, as_version=4)
     assert notebook.cells[1].source == "DATA = None"

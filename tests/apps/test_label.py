@@ -1,6 +1,5 @@
 """The bundle in MONAI Label's own app, on 127.0.0.1."""
 
-import importlib.util
 import io
 import json
 import os
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import film, missing, running, same_weights, wait_for, write_dicom
+from helpers import film, need_monai_label, running, same_weights, wait_for, write_dicom
 from PIL import Image
 
 import monai_align
@@ -23,8 +22,7 @@ CORRECTION = "The heart is enlarged. There is no pneumothorax. A zzyzx <b>bold</
 
 @pytest.fixture
 def studies(phantoms, tmp_path):
-    if not importlib.util.find_spec("monailabel"):
-        missing("MONAI Label: monai-align install-label")
+    need_monai_label()
     (folder := tmp_path / "studies").mkdir()
     for i in range(7):
         shutil.copy(phantoms / "images" / f"test{i:04}_frontal.png", folder / f"film{i}.png")

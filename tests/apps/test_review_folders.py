@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import film, missing, write_dicom, write_image
+from helpers import film, need_monai_label, write_dicom, write_image
 
 from monai_align import InputError
 from monai_align.data import read_dataset
@@ -18,8 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 @pytest.fixture
 def open_store():
-    if not importlib.util.find_spec("monailabel"):
-        missing("MONAI Label: monai-align install-label")
+    need_monai_label()
     importlib.import_module("monai_align.apps.label.compatibility")
     from monai_align.apps.label.catalogue import Source
     from monai_align.apps.label.store import ReviewStore

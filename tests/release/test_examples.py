@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import CONFIGS, ROOT, execute, write_dicom, write_lines
+from helpers import CONFIGS, ROOT, execute, need_monai_label, write_dicom, write_lines
 from PIL import Image
 from systems import system
 
@@ -73,6 +73,8 @@ def test_the_onnx_example(files, cli):
 @pytest.mark.parametrize("name", EXAMPLES["tutorials"])
 def test_a_tutorial(name, files, chests):
     """A cell that today's tutorial still has is run there. The others get chests, as a phantom is rejected."""
+    if "label" in name:
+        need_monai_label()
     today = json.loads((ROOT / "tutorials" / f"{name}.ipynb").read_text())["cells"]
     cells = EXAMPLES["tutorials"][name]
     if not set(cells) <= {"".join(cell["source"]) for cell in today}:

@@ -1,6 +1,5 @@
 """The second promise: what users stored with each release that pin.py has pinned opens whole."""
 
-import importlib.util
 import json
 import logging
 import re
@@ -14,7 +13,7 @@ import openpyxl
 import pydicom
 import pytest
 from dicom_peers import HOST, free_port, is_open
-from helpers import TINY, missing, read_lines, run_bundle, running, wait_for
+from helpers import TINY, need_monai_label, read_lines, run_bundle, running, wait_for
 from light_node import covered, replaced
 from stored import CORRECTION, PLACEHOLDER, archive, replace_paths, routes, send
 
@@ -212,8 +211,7 @@ def test_a_spool_delivers_its_results_and_adds_late_views_to_its_reports(stored)
 
 @every_release
 def test_a_review_folder_keeps_its_corrections_routes_and_weights_and_tunes_them(stored, version):
-    if not importlib.util.find_spec("monailabel"):
-        missing("MONAI Label: monai-align install-label")
+    need_monai_label()
     labels = {file.stem: json.loads(file.read_text()) for file in Path("review/labels/final").glob("*.json")}
     history = {file.stem: json.loads(file.read_text()) for file in Path("review/labels/history/final").glob("*.json")}
     kept = max(1, len(list(Path("review/.monai_align/weights").glob("[0-9]*"))))

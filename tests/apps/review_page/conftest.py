@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 from review_server import (
-    need_monai_label,
+    import_monai_label,
     serving,
     settle,
     unpack_phantom_model,
@@ -17,7 +17,7 @@ from monai_align.pipeline import Pipeline
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    need_monai_label()
+    import_monai_label()
     return unpack_phantom_model(tmp_path_factory.mktemp("stored"))
 
 
