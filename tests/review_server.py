@@ -1,7 +1,6 @@
 """A review server for one test alone. It runs in this process, so a new one costs a fraction of a second."""
 
 import importlib
-import importlib.util
 import json
 import os
 import socket

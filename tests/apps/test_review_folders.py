@@ -1,6 +1,5 @@
 """What `serve` finds in a folder or table, and that no correction is lost. No server runs here."""
 
-import importlib.util
 import json
 import os
 import shutil
@@ -8,7 +7,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import film, need_monai_label, write_dicom, write_image
+from helpers import film, write_dicom, write_image
+from review_server import import_monai_label
 
 from monai_align import InputError
 from monai_align.data import read_dataset
@@ -18,8 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 @pytest.fixture
 def open_store():
-    need_monai_label()
-    importlib.import_module("monai_align.apps.label.compatibility")
+    import_monai_label()
     from monai_align.apps.label.catalogue import Source
     from monai_align.apps.label.store import ReviewStore
 
